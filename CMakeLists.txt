@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(weir VERSION 0.1.0 LANGUAGES C)
 
 option(WEIR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WEIR_FUZZ "Build the fuzz targets, with both sanitizers; needs clang" OFF)
 option(WEIR_WERROR "Treat compiler warnings as errors" ON)
 include(CTest)
 
@@ -62,5 +63,7 @@ set_source_files_properties(src/audit/report/page.c PROPERTIES
 include(cmake/gvisor.cmake)
 
 if(BUILD_TESTING)
-  add_subdirectory(tests/unit)
+    add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
+
 endif()

@@ -13,7 +13,11 @@ target_link_options(weir_flags INTERFACE LINKER:-z,relro,-z,now,--gc-sections,--
 # weir_checks: checks at run time, which the static guest agent cannot have.
 add_library(weir_checks INTERFACE)
 target_link_options(weir_checks INTERFACE -pie)
-if(WEIR_SANITIZE)
+if(WEIR_FUZZ)
+  target_compile_options(weir_checks INTERFACE -fsanitize=fuzzer-no-link)
+endif()
+if(WEIR_SANITIZE OR WEIR_FUZZ)
+
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(weir_checks INTERFACE ${sanitizers} -O1 -fno-omit-frame-pointer)
   target_compile_definitions(weir_checks INTERFACE WEIR_SANITIZE)

@@ -144,6 +144,11 @@ prepare_weir() {
     build build weir
 }
 
+configure_fuzzers() {
+    install_packages "${weir_packages[@]}" clang libclang-rt-dev
+    configure build/fuzz -DWEIR_FUZZ=ON -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO=-g1
+}
+
 prepare_lint() {
     install_packages "${weir_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck npm=npm
     fetch_typescript
@@ -174,7 +179,8 @@ prepare_clients() {
     done
 }
 
-# in_lab [NAME=VALUE]... COMMAND...
+# in_lab [NAME=VALUE]... COMMAND..., under the LAB_NAME=VALUE settings in `lab_caps`.
+lab_caps=()
 in_lab() {
-    as_root env "PATH=$PATH" "$checkout/tests/lab/lab" env "$@"
+    as_root env "PATH=$PATH" "${lab_caps[@]}"  "$checkout/tests/lab/lab" env "$@"
 }

@@ -12,7 +12,8 @@ import pytest
 
 from driver import ORDINARY_USER, Weir
 from guest import sandbox, server  # noqa: F401
-from lab import CHECKOUT, LAB, Decoys, Origin, Resolver, ScriptedOrigin
+from lab import CHECKOUT, LAB, Decoys, Origin, Resolver, ScriptedOrigin, scale
+
 from service import service  # noqa: F401
 from tun import tun_with_mode
 
@@ -51,6 +52,19 @@ def pytest_runtestloop(session):
         if session.shouldfail or session.shouldstop:
             break
     return True
+
+
+def pytest_terminal_summary(terminalreporter):
+    if scale(brief=False, full=True):
+        for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+            for name, value in report.user_properties:
+                terminalreporter.line(f"{report.head_line}: {name}: {value}")
+
+
+@pytest.fixture
+def record_figure(record_property):
+    """`record_figure(name, value)` adds a line to what scripts/evidence prints at its end."""
+    return record_property
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,11 @@ RANGES = ["198.51.100.0/24", "2001:db8::/64"]
 CLONE_NEWNET = 0x40000000
 
 
+def scale(brief, full):
+    """The size of a test that is marked `evidence`: `full` under scripts/evidence."""
+    return full if os.environ.get("EVIDENCE") == "full" else brief
+
+
 class Record(dict):
     """A JSON object whose fields are attributes too."""
 
