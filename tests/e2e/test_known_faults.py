@@ -1,4 +1,4 @@
-"""Faults that other egress guards have had. docs/testing.md names a test for each."""
+"""Faults that other egress guards have had. docs/security.md names a test for each."""
 
 import ctypes
 import re
@@ -13,7 +13,7 @@ CLONE_NEWUSER = 0x10000000
 
 
 def test_the_tests_that_the_manual_names_exist():
-    section = (CHECKOUT / "docs/testing.md").read_text().split("## Known faults of guards")[1]
+    section = (CHECKOUT / "docs/security.md").read_text().split("## Known faults of guards")[1]
     rows = re.findall(r"(?m)^\| [A-Z].* \| (.*) \|$", section.split("\n## ")[0])
     sources = "".join(path.read_text() for pattern in ("e2e/test_*.py", "unit/**/*.c")
                       for path in (CHECKOUT / "tests").glob(pattern))
