@@ -1,4 +1,4 @@
-/* How a new policy reaches all that is under way. docs/set-policy.md has what a user sees of it. */
+/* How a new policy reaches all that is under way. For users: docs/reference/sandboxes.md. */
 #pragma once
 
 #include "proxy/sidecar.h"

@@ -22,7 +22,7 @@ bool identity_create(Identity *identity, const char *sandbox, View seed, Error *
 /* `names` may be hostile. */
 bool identity_set_names(Identity *identity, View names, Error *error) MUST_USE;
 
-/* As a JSON object, which docs/snapshots.md describes. */
+/* As a JSON object, which docs/reference/sandboxes.md describes. */
 void identity_write(const Identity *identity, Json *json);
 bool identity_read(Identity *identity, const JsonValue *object, Error *error) MUST_USE;
 

@@ -1,6 +1,7 @@
 /*
- * The store of snapshots, STATE/snapshots/ID/, whose format docs/snapshots.md describes. A snapshot
- * gets its name only when it is whole and on disk, and loses it before any of it is removed.
+ * The store of snapshots, STATE/snapshots/ID/, whose format docs/reference/sandboxes.md describes.
+ * A snapshot gets its name only when it is whole and on disk, and loses it before any of it is
+ * removed.
  */
 #pragma once
 

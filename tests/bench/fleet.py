@@ -1,4 +1,4 @@
-"""What a sandbox's work weighs in its log and as OTLP: the figures of docs/fleet.md.
+"""What a sandbox's work weighs in its log and as OTLP: the figures of docs/performance.md.
 
 tests/lab/lab env PYTHONPATH=tests/e2e /usr/bin/python3 -B tests/bench/fleet.py
 """

@@ -1,4 +1,4 @@
-"""What a command started, connected to and changed. docs/tracing.md says what is promised."""
+"""What a command started, connected to and changed, as docs/reference/tracing.md promises."""
 
 import os
 import signal

@@ -230,5 +230,5 @@ def test_every_reason_has_a_series_and_every_metric_is_documented(serve):
     assert set(re.findall(r'const Reason \w+ = {\s*"(\w+)"', code)) | {"other"} == \
         set(re.findall(r'reason="(\w+)"', text))
     assert len(scrape()) == 271
-    manual = (CHECKOUT / "docs/metrics.md").read_text()
+    manual = (CHECKOUT / "docs/reference/telemetry.md").read_text()
     assert re.findall(r"^\| `(weir_\w+)`", manual, re.M) == re.findall(r"# TYPE (\w+)", text)

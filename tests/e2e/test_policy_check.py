@@ -148,5 +148,5 @@ def test_the_schema_agrees_with_the_loader(weir, keys, is_policy, is_floor):
 def test_every_key_is_described_and_documented(weir):
     keys = keys_of(validator(weir).schema) + keys_of(validator(weir, "--floor").schema)
     assert {name for name, key in keys if "description" not in key} == set()
-    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    manual = "".join(page.read_text() for page in DOCS.rglob("*.md"))
     assert {name for name, _ in keys if not re.search(rf"[`.]{name}`|\b{name}:", manual)} == set()

@@ -9,7 +9,7 @@ import pytest
 from lab import CHECKOUT
 
 EXAMPLES = sorted(set((CHECKOUT / "examples").glob("*.yaml")) - {CHECKOUT / "examples/floor.yaml"})
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 NPM = [{"kind": "npm", "url": "https://npm.test/"}]
 
 

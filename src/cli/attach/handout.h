@@ -1,4 +1,4 @@
-/* The folder that tells a launcher, and its guest, how to use the link. See docs/attach.md. */
+/* The folder that tells a launcher and its guest how to use the link: docs/reference/attach.md. */
 #pragma once
 
 #include "supervisor/sandbox.h"
