@@ -153,6 +153,6 @@ static void service(void *context)
 void resolver_serve_stream(Sidecar *sidecar, Stream *stream, uint64_t connection)
 {
     Client *client = NEW(Client);
-    *client = (Client){.asker = {sidecar, connection}, .stream = stream};
+    *client = (Client){.asker = {.sidecar = sidecar, .connection = connection}, .stream = stream};
     stream_own(stream, service, client);
 }

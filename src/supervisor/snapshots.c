@@ -55,7 +55,7 @@ static void unlock(int *fd)
     fd_close(fd);
     errno = cause;
 }
-#define AUTO_UNLOCK __attribute__((cleanup(unlock)))
+#define AUTO_UNLOCK __attribute__((cleanup(unlock), unused))
 
 /* Visits a folder's contents before the folder, and follows no link. */
 static bool walk(const char *root, bool (*visit)(const FTSENT *entry, void *context), void *context,

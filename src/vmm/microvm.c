@@ -109,7 +109,7 @@ static bool start_jails(Microvm *microvm, const MachineSpec *spec, const VmmWiri
         return false;
     /* From here on, since packing or jailing a large folder takes time of its own. */
     if (!spec->snapshot)
-        timerfd_settime(microvm->deadline, 0, &(struct itimerspec){.it_value = {BOOT_SECONDS}},
+        timerfd_settime(microvm->deadline, 0, &(struct itimerspec){.it_value.tv_sec = BOOT_SECONDS},
                         NULL);
     return adopt(microvm, PART_VMM, hardware->vmm->start(spec, hardware, wiring->vmm, error),
                  error);

@@ -76,7 +76,7 @@ static void on_end(UNUSED int fd, UNUSED short what, void *context)
     evtimer_del(poster->end);
     Reply reply = {.head = &post.head, .body = buffer_view(&post.body)};
     if (!post.is_over)
-        reply = (Reply){.failure = {&REASON_LATE}};
+        reply = (Reply){.failure.reason = &REASON_LATE};
     else if (post.failure)
         reply = (Reply){.failure = *post.failure};
     post.done(post.context, &reply);

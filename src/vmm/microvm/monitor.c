@@ -28,7 +28,7 @@ static bool confine(Error *error)
 {
     scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
     bool confined = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1,
-                                     SCMP_A1(SCMP_CMP_EQ, FIONREAD)) == 0;
+                                     SCMP_A1(SCMP_CMP_EQ, FIONREAD, 0)) == 0;
     for (size_t i = 0; confined && i < COUNT(CALLS); i++)
         confined = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(CALLS[i]),
                                     0) == 0;
