@@ -207,6 +207,13 @@ class Weir:
         """Like `Run.records`, over all of this test's sandboxes."""
         return _records(self.logs(), type, fields)
 
+    def forget_ended(self):
+        """Frees the descriptors of the runs that have ended, for a test that makes thousands."""
+        ended = [run for run in self._runs if run.status is not None]
+        self._runs = [run for run in self._runs if run.status is None]
+        for output in [run.close() for run in ended]:
+            assert not SANITIZER_REPORT.search(output), output
+
     def close(self):
         """Ends what still runs, and returns the sanitizers' reports."""
         outputs = [run.close() for run in self._runs]
