@@ -14,7 +14,7 @@ target_link_options(weir_flags INTERFACE LINKER:-z,relro,-z,now,--gc-sections,--
 add_library(weir_checks INTERFACE)
 target_link_options(weir_checks INTERFACE -pie)
 if(WEIR_FUZZ)
-  target_compile_options(weir_checks INTERFACE -fsanitize=fuzzer-no-link)
+  target_compile_options(weir_checks INTERFACE -fsanitize=fuzzer-no-link -fno-delete-null-pointer-checks)
 endif()
 if(WEIR_SANITIZE OR WEIR_FUZZ)
 
