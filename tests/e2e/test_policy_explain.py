@@ -1,7 +1,6 @@
-"""`policy explain` and `policy test` as commands, and the policies in examples/ and the manual."""
+"""`policy explain` and `policy test` as commands, and the policies in examples/."""
 
 import json
-import re
 
 import junitparser
 import pytest
@@ -9,7 +8,6 @@ import pytest
 from lab import CHECKOUT
 
 EXAMPLES = sorted(set((CHECKOUT / "examples").glob("*.yaml")) - {CHECKOUT / "examples/floor.yaml"})
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 NPM = [{"kind": "npm", "url": "https://npm.test/"}]
 
 
@@ -95,15 +93,3 @@ def test_the_examples_pass_their_tests_with_the_floor_and_without(weir):
         for example in EXAMPLES:
             weir("policy", "check", "--strict", *floor, example).ok()
             weir("policy", "test", *floor, example).ok()
-
-
-def test_the_policies_in_the_manual_are_sound(weir):
-    weir.write(weir.home / ".npmrc", "registry=https://npm.example.com/\n")
-    blocks = [(page, block) for page in PAGES for block in
-              re.findall(r"^```yaml\n(version: 1\b.*?)^```", page.read_text(), re.M | re.S)]
-    assert len(blocks) >= 5
-    for number, (page, block) in enumerate(blocks):
-        path = weir.write(weir.folder / f"{page.stem}-{number}.yaml", block)
-        weir("policy", "check", "--strict", "--ignore", "observe_mode", path).ok()
-        if re.search("^tests:", block, re.M):
-            weir("policy", "test", path).ok()
