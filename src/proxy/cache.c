@@ -44,3 +44,9 @@ void cache_sift(Cache *cache, bool (*stays)(CacheEntry *entry, void *context), v
             forget(cache, entry);
     }
 }
+
+void cache_free(Cache *cache)
+{
+    cache_sift(cache, NULL, NULL);
+    table_free(&cache->table);
+}

@@ -33,3 +33,4 @@ void cache_sift(Cache *cache, bool (*stays)(CacheEntry *entry, void *context), v
 
 /* Replaces the entry of that key, even itself, and forgets others until all fit in `limit`. */
 void cache_put(Cache *cache, CacheEntry *entry, size_t size, size_t limit, Microseconds now);
+void cache_free(Cache *cache);

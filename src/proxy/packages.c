@@ -1,5 +1,7 @@
 #include "proxy/packages.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "proxy/packages/fetch.h"
 
@@ -8,6 +10,16 @@ Packages *packages_of(Sidecar *sidecar)
     if (!sidecar->packages)
         sidecar->packages = NEW(Packages);
     return sidecar->packages;
+}
+
+void packages_forget(Sidecar *sidecar)
+{
+    Packages *packages = packages_of(sidecar);
+    cache_free(&packages->grants);
+    cache_free(&packages->surveys);
+    buffer_free(&packages->catalogues);
+    free(packages);
+    sidecar->packages = NULL;
 }
 
 void packages_on_advisories(Sidecar *sidecar)

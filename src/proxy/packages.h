@@ -12,6 +12,7 @@ typedef struct Packages {
 } Packages;
 
 Packages *packages_of(Sidecar *sidecar);
+void packages_forget(Sidecar *sidecar);
 
 /* Once `sidecar->edition` has them. Where the policy has that rule, packages wait for it. */
 void packages_on_advisories(Sidecar *sidecar);

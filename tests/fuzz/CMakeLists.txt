@@ -14,3 +14,13 @@ foreach(target ${targets})
   target_link_options(fuzz-${target} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz-${target})
 endforeach()
+
+# Those that run a whole sidecar. See support/stage_doubles.c.
+set(doubles clock_steady clock_wall random_fill getsockname channel_begin channel_send
+  channel_backlog stream_start_tls stream_is_secure stream_agreed_on_http2 guest_tls_server_name
+  origin_tls_new filter_scrub_frames)
+list(TRANSFORM doubles PREPEND LINKER:--wrap=)
+foreach(target client_hello dns http1 http2)
+  target_sources(fuzz-${target} PRIVATE support/stage_doubles.c)
+  target_link_options(fuzz-${target} PRIVATE ${doubles})
+endforeach()

@@ -177,3 +177,12 @@ void handouts_follow(Sidecar *sidecar)
     if (sidecar->handouts)
         cache_sift(&sidecar->handouts->kept, stays, sidecar);
 }
+
+void handouts_free(Handouts *handouts)
+{
+    if (!handouts)
+        return;
+    cache_free(&handouts->kept);
+    cache_free(&handouts->remembered);
+    OPENSSL_clear_free(handouts, sizeof *handouts);
+}

@@ -40,6 +40,7 @@ bool handouts_vouch_for(Sidecar *sidecar, View text);
 
 /* After a change of policy: forgets those whose credentials or registries are gone. */
 void handouts_follow(Sidecar *sidecar);
+void handouts_free(struct Handouts *handouts); /* NULL is fine */
 
 /* For what the guest is given as it is. */
 void handouts_remember(Sidecar *sidecar, const Item *item);

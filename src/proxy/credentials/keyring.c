@@ -15,6 +15,35 @@ Keyring *keyring_new(Loop *loop, Channel *supervisor, Tallies *tallies, Microsec
     return keyring;
 }
 
+static void secret_free(Secret *secret)
+{
+    buffer_wipe(&secret->value);
+    buffer_wipe(&secret->key_id);
+    buffer_wipe(&secret->session_token);
+    free((char *)secret->remnant.name);
+    free(secret->placeholder);
+    free(secret->fault);
+    free(secret);
+}
+
+void keyring_free(Keyring *keyring)
+{
+    for (size_t i = 0; i < keyring->total; i++)
+        secret_free(keyring->secrets[i]);
+    size_t position = 0;
+    for (Rules *rules; (rules = table_next(&keyring->once_scoped_by_text, &position));) {
+        free((char *)rules->items[0].host.text);
+        free((Range *)rules->items[0].host.range);
+        free(rules);
+    }
+    table_free(&keyring->once_scoped_by_text);
+    index_free(&keyring->once_scoped);
+    redactor_free(keyring->redactor);
+    redactor_free(keyring->earned);
+    free(keyring->secrets);
+    free(keyring);
+}
+
 /* True if that changed it. */
 static bool replace(Buffer *part, View value)
 {

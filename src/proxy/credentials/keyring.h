@@ -60,6 +60,7 @@ static inline bool secret_is_withdrawn(const Secret *secret)
 
 /* An empty one, whose credentials' `ttl` began `age` ago. */
 Keyring *keyring_new(Loop *loop, Channel *supervisor, Tallies *tallies, Microseconds age);
+void keyring_free(Keyring *keyring);
 
 /*
  * Takes a policy's credentials in place of those before, which must still be there, and reads a
