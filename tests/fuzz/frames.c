@@ -1,7 +1,7 @@
 /* Every framing but HTTP's. The first byte chooses one, and the second the size of the pieces. */
+#include "base/cursor.h"
 #include "base/encoding.h"
 #include "base/filters.h"
-#include "base/cursor.h"
 #include "base/memory.h"
 #include "policy/registries/git_wire.h"
 #include "proxy/credentials/scrub_filters.h"
@@ -53,29 +53,38 @@ static bool pass_both_ways(BodyFilter *(*make)(void), View bytes, size_t size, B
 static void ethernet(View bytes, UNUSED size_t size)
 {
     Packet packet = packet_describe(bytes);
-    REQUIRE(packet.protocol[0] && strnlen(packet.protocol, sizeof packet.protocol) < sizeof packet.protocol);
+    REQUIRE(packet.protocol[0] &&
+            strnlen(packet.protocol, sizeof packet.protocol) < sizeof packet.protocol);
     REQUIRE(packet.has_address || (!packet.port && !packet.forged_source));
 }
 
-/* RFC 6455, section 5.2. Adds the payloads, with a line feed after each message. */
-static void read_messages(View frames, Buffer *out)
+/*
+ * RFC 6455, sections 5.2 and 5.4. Adds the payloads, with a line feed after each message. False if
+ * a message begins within another, which ends the connection.
+ */
+static bool read_messages(View frames, Buffer *out)
 {
-    AUTO_BUFFER Buffer fragments = {0};
+    AUTO_BUFFER Buffer message = {0};
+    bool is_within = false;
     for (Cursor cursor = cursor_over(frames); cursor.rest.length > 0;) {
-        uint8_t flags = cursor_u8(&cursor);
+        uint8_t flags = cursor_u8(&cursor), opcode = flags & 0x0f;
         uint64_t length = cursor_u8(&cursor);
         if (length >= 126)
             length = cursor_number(&cursor, length == 126 ? 2 : 8);
-        bool is_final = flags & 0x80, is_fragment = !is_final || (flags & 0x0f) == 0;
-        buffer_add(is_fragment ? &fragments : out, cursor_bytes(&cursor, length));
+        bool is_final = flags & 0x80, is_control = opcode >= 8;
+        if (is_control ? !is_final : is_within != (opcode == 0))
+            return false;
+        buffer_add(is_control ? out : &message, cursor_bytes(&cursor, length));
         REQUIRE(!cursor.failed);
-        if (is_fragment && is_final) {
-            buffer_add(out, buffer_view(&fragments));
-            buffer_free(&fragments);
+        is_within = is_control ? is_within : !is_final;
+        if (!is_within) {
+            buffer_add(out, buffer_view(&message));
+            buffer_free(&message);
         }
         if (is_final)
             buffer_add_byte(out, '\n');
     }
+    return true;
 }
 
 static void require_covered(View before, View after)
@@ -88,10 +97,10 @@ static void require_covered(View before, View after)
 static void websocket(View bytes, size_t size)
 {
     AUTO_BUFFER Buffer out = {0}, before = {0}, after = {0};
-    if (!pass(filter_scrub_frames(&FRAMING_WEBSOCKET, redactor, NULL), bytes, size, &out))
+    if (!pass(filter_scrub_frames(&FRAMING_WEBSOCKET, redactor, NULL), bytes, size, &out) ||
+        !read_messages(bytes, &before))
         return;
-    read_messages(bytes, &before);
-    read_messages(buffer_view(&out), &after);
+    REQUIRE(read_messages(buffer_view(&out), &after));
     require_covered(buffer_view(&before), buffer_view(&after));
 }
 
@@ -163,7 +172,8 @@ static void git_packets(View bytes, size_t size)
     REQUIRE(early == BODY_UNDECIDED || early == check);
     git_list_refs(bytes, &refs);
     for (View rest = buffer_view(&refs), ref; check == BODY_ALLOWED && view_next(&rest, ' ', &ref);)
-        REQUIRE(view_starts_with(ref, VIEW("refs/heads/agent/")) && !view_contains(ref, VIEW("..")));
+        REQUIRE(view_starts_with(ref, VIEW("refs/heads/agent/")) &&
+                !view_contains(ref, VIEW("..")));
     GitFetch fetch;
     if (git_read_fetch(bytes, &fetch))
         REQUIRE(view_contains(bytes, fetch.wanted));

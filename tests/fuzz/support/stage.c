@@ -17,6 +17,7 @@
 #include "proxy/origin_tls.h"
 #include "proxy/packages.h"
 #include "proxy/swap.h"
+#include "support/host.h"
 #include "support/stage_places.h"
 #include "support/witness.h"
 
@@ -37,16 +38,10 @@ static struct {
     size_t buffer_capacity;
 } lasting;
 
-static const char *no_variable(UNUSED const char *name)
-{
-    return NULL;
-}
-
 static Edition *load(const char *text)
 {
     AUTO_REMARKS Remarks remarks = {0};
-    Policy *policy = policy_load((PolicyFile){"policy.yaml", "/policy.yaml", view_of(text)},
-                                 &(Surroundings){.variable = no_variable}, &remarks);
+    Policy *policy = fuzz_load(view_of(text), (View){0}, &remarks);
     for (size_t i = 0; !policy && i < remarks.count; i++)
         fprintf(stderr, "%s\n", remarks.items[i].message);
     REQUIRE(policy);
@@ -225,7 +220,8 @@ static bool hear_all(void)
     struct pollfd sockets[MOST_PEERS];
     for (size_t i = 0; i < stage.peer_count; i++) {
         const Peer *peer = &stage.peers[i];
-        sockets[i] = (struct pollfd){peer->is_deaf || peer->has_heard_end ? -1 : peer->fd, POLLIN, 0};
+        sockets[i] =
+            (struct pollfd){peer->is_deaf || peer->has_heard_end ? -1 : peer->fd, POLLIN, 0};
     }
     if (poll(sockets, stage.peer_count, 0) <= 0)
         return false;

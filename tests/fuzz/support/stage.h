@@ -44,8 +44,8 @@ typedef struct {
     Microseconds now;
     Peer peers[MOST_PEERS];
     size_t peer_count;
-    Buffer messages;               /* to the supervisor, which it has not taken yet */
-    Buffer unanswered, permits;    /* lines for allowed requests, before and after their receipt */
+    Buffer messages;            /* to the supervisor, which it has not taken yet */
+    Buffer unanswered, permits; /* lines for allowed requests, before and after their receipt */
     size_t recorded[RECORD_TYPE_COUNT];
     char secret[SECRET_LENGTH + 1];
     bool origin_has_told_secret, has_framed_body;

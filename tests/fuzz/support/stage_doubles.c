@@ -5,14 +5,14 @@
 #include <netinet/in.h>
 #include <openssl/ssl.h>
 
+#include "base/random.h"
 #include "proxy/credentials/scrub_filters.h"
 #include "proxy/guest_tls.h"
 #include "proxy/origin_tls.h"
-#include "base/random.h"
 #include "support/stage.h"
 
 /* Declares double_NAME, which every call of NAME reaches, and real_NAME. */
-#define DOUBLE(name)                                        \
+#define DOUBLE(name)                                         \
     __typeof__(name) double_##name __asm__("__wrap_" #name); \
     __typeof__(name) real_##name __asm__("__real_" #name)
 

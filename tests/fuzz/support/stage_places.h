@@ -3,15 +3,15 @@
 
 #include "support/stage.h"
 
-#define COMMON_POLICY                                                                          \
-    "version: 1\n"                                                                             \
-    "deny:\n"                                                                                  \
-    "  - {host: api.example.com, paths: ['/v1/admin/**'], reason: Ask first.}\n"               \
-    "  - {host: denied.example.com}\n"                                                         \
-    "credentials:\n"                                                                           \
-    "  - {name: key, from: {env: KEY}, env: KEY, basic: true, query: api_key,\n"               \
-    "     header: ['Authorization: Bearer {}', 'X-Api-Key: {}'],\n"                            \
-    "     scope: [{host: api.example.com, paths: ['/v1/**']}, {host: models.example.com},\n"   \
+#define COMMON_POLICY                                                                        \
+    "version: 1\n"                                                                           \
+    "deny:\n"                                                                                \
+    "  - {host: api.example.com, paths: ['/v1/admin/**'], reason: Ask first.}\n"             \
+    "  - {host: denied.example.com}\n"                                                       \
+    "credentials:\n"                                                                         \
+    "  - {name: key, from: {env: KEY}, env: KEY, basic: true, query: api_key,\n"             \
+    "     header: ['Authorization: Bearer {}', 'X-Api-Key: {}'],\n"                          \
+    "     scope: [{host: api.example.com, paths: ['/v1/**']}, {host: models.example.com},\n" \
     "             {host: images.example.com}]}\n"
 
 static const char *const POLICIES[] = {
@@ -29,27 +29,35 @@ static const char *const POLICIES[] = {
     "registries:\n"
     "  - {kind: npm, url: 'https://npm.example.com/', storage: [{host: store.example.com}]}\n"
     "  - {kind: git, url: 'https://git.example.com/app', push: ['refs/heads/agent/*']}\n"
-    "  - {kind: oci, url: 'https://images.example.com'}\n"
+    "  - {kind: oci, url: 'https://images.example.com',\n"
+    "     tokens: 'https://images.example.com/token'}\n"
     "packages: {deny: ['pkg:npm/bad@1.0.0'], min_age: {age: 3d, except: ['pkg:oci/*']}}\n"
     "limits: {request_head: 8K, header_fields: 32, path: 1K, connections: 6, streams: 8}\n",
 
-    COMMON_POLICY
-    "allow:\n"
-    "  - {host: api.example.com, methods: [GET, POST], paths: ['/v1/**']}\n"
-    "  - {host: www.example.com, budget: {requests: 3}}\n"
-    "  - {host: models.example.com, llm: openai}\n"
-    "registries: [{kind: npm, url: 'https://npm.example.com/'}]\n"
-    "limits: {request_head: 4K, connections: 2, body: 1K, buffers: 16M}\n",
+    COMMON_POLICY "allow:\n"
+                  "  - {host: api.example.com, methods: [GET, POST], paths: ['/v1/**']}\n"
+                  "  - {host: www.example.com, budget: {requests: 3}}\n"
+                  "  - {host: models.example.com, llm: openai}\n"
+                  "registries: [{kind: npm, url: 'https://npm.example.com/'}]\n"
+                  "limits: {request_head: 4K, connections: 2, body: 1K, buffers: 16M}\n",
 };
 
 /* Seeds choose by position. */
 static const Place PLACES[] = {
-    {"api.example.com", 443, PLACE_HTTP, true},     {"api.example.com", 80, PLACE_HTTP, false},
-    {"www.example.com", 80, PLACE_HTTP, false},     {"denied.example.com", 443, PLACE_DENIED, false},
-    {"models.example.com", 443, PLACE_HTTP, true},  {"s3.example.com", 443, PLACE_HTTP, true},
-    {"npm.example.com", 443, PLACE_HTTP, false},    {"store.example.com", 443, PLACE_HTTP, false},
-    {"git.example.com", 443, PLACE_HTTP, false},    {"images.example.com", 443, PLACE_HTTP, true},
-    {"db.example.com", 5432, PLACE_TUNNEL, false},  {"pinned.example.com", 8443, PLACE_TUNNEL, false},
-    {"www.example.com", 8443, PLACE_HTTP, false},   {"api.example.com", 22, PLACE_DENIED, false},
-    {"10.0.0.1", 80, PLACE_DENIED, false},          {"192.0.0.1", 53, PLACE_RESOLVER, false},
+    {"api.example.com", 443, PLACE_HTTP, true},
+    {"api.example.com", 80, PLACE_HTTP, false},
+    {"www.example.com", 80, PLACE_HTTP, false},
+    {"denied.example.com", 443, PLACE_DENIED, false},
+    {"models.example.com", 443, PLACE_HTTP, true},
+    {"s3.example.com", 443, PLACE_HTTP, true},
+    {"npm.example.com", 443, PLACE_HTTP, false},
+    {"store.example.com", 443, PLACE_HTTP, false},
+    {"git.example.com", 443, PLACE_HTTP, false},
+    {"images.example.com", 443, PLACE_HTTP, true},
+    {"db.example.com", 5432, PLACE_TUNNEL, false},
+    {"pinned.example.com", 8443, PLACE_TUNNEL, false},
+    {"www.example.com", 8443, PLACE_HTTP, false},
+    {"api.example.com", 22, PLACE_DENIED, false},
+    {"10.0.0.1", 80, PLACE_DENIED, false},
+    {"192.0.0.1", 53, PLACE_RESOLVER, false},
 };
