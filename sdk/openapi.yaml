@@ -517,7 +517,7 @@ components:
         | 408 | `timeout` |
         | 409 | `paused`, `busy`, `ended`, `cannot_snapshot`, `in_use` |
         | 413 | `too_large` |
-        | 422 | `unavailable`, `no_space` |
+        | 422 | `unavailable`, `no_space`, `copy_failed` |
         | 429 | `too_many` |
         | 500 | `failed` |
       content:

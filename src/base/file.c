@@ -16,6 +16,18 @@ bool file_read(const char *path, size_t limit, Buffer *out, Error *error)
     return fd_read_all(fd, path, limit, out, error);
 }
 
+bool file_read_regular(const char *path, size_t limit, Buffer *out, Error *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail(error, "%s is not a regular file", path);
+    /* Some of /proc's files would wait too, and the name may have gone to a pipe meanwhile. */
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0)
+        return fail_errno(error, "cannot open %s", path);
+    return fd_read_all(fd, path, limit, out, error);
+}
+
 bool fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *error)
 {
     for (size_t total = 0; total <= limit;) {

@@ -10,6 +10,9 @@
 bool file_read(const char *path, size_t limit, Buffer *out, Error *error) MUST_USE;
 bool fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *error) MUST_USE;
 
+/* Likewise, but never waits: it fails on a pipe or a device, and does not open it. */
+bool file_read_regular(const char *path, size_t limit, Buffer *out, Error *error) MUST_USE;
+
 /* Creates the file with `mode`, or empties it, and writes `contents`. */
 bool file_write(const char *path, View contents, mode_t mode, Error *error) MUST_USE;
 

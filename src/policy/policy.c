@@ -125,7 +125,9 @@ static void read_floor(Policy *policy, Reader reader, const Surroundings *surrou
     const char *path = reader.surroundings->floor;
     AUTO_BUFFER Buffer text = {0};
     Error error;
-    if (!reader.surroundings->read_file(path, &text, &error)) {
+    if (surroundings->floor_text) {
+        buffer_add(&text, buffer_view(surroundings->floor_text));
+    } else if (!surroundings->read_file(path, &text, &error)) {
         mistake_at(reader.remarks, (Position){.file = "the floor"}, error.message);
         return;
     }

@@ -8,7 +8,7 @@ typedef struct {
     /* NULL when it is unset or empty. */
     const char *(*variable)(const char *name);
 
-    /* Adds the file's contents to `out`. */
+    /* Adds a regular file's contents to `out`. A pipe or a device could hold loading up. */
     bool (*read_file)(const char *path, Buffer *out, Error *error);
 
     /* Adds the paths that match a shell pattern, sorted, each with a line feed. */
@@ -20,5 +20,6 @@ typedef struct {
     /* Adds the path with its symbolic links resolved, if it has such a form. May be NULL. */
     void (*resolve_links)(const char *path, Buffer *out);
 
-    const char *floor; /* the absolute path of the organisation's floor, or NULL */
+    const char *floor;        /* the absolute path of the organisation's floor, or NULL */
+    const Buffer *floor_text; /* if the caller has read it */
 } Surroundings;

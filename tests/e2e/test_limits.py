@@ -1,12 +1,15 @@
 """Each of the proxy's limits lets the last thing through, and refuses and records the next."""
 
 import contextlib
+import resource
 import select
+import time
 
 import pytest
 
 from driver import wait_until
 from guest import SCRIPTED, chunk, request
+from lab import scale
 
 pytestmark = pytest.mark.plain
 
@@ -46,6 +49,33 @@ def test_a_request_just_over_a_limit_is_refused(sandbox, origin, limits, make, m
     assert [r.reason for r in guest.end().records("request", verdict="deny")] == [reason]
 
 
+def reply_of(size):
+    return b"HTTP/1.1 204 None\r\nX-Pad: ".ljust(size - 4, b"x") + b"\r\n\r\n"
+
+
+def reply_with_fields(count):
+    return b"HTTP/1.1 204 None\r\n" + b"X: 1\r\n" * count + b"\r\n"
+
+
+def reply_after_hints(count):
+    return b"HTTP/1.1 103 Hints\r\n\r\n" * count + reply_with_fields(0)
+
+
+def test_a_response_just_over_a_limit_is_a_502(sandbox, server):
+    guest, origin = sandbox(), server(tls=False)
+    for make, most in (reply_of, 256 << 10), (reply_with_fields, 1024), (reply_after_hints, 100):
+        for size, outcome in (most, 204), (most + 1, "upstream_malformed"):
+            client = guest.connect(SCRIPTED, 80).request()
+            if outcome == 204:
+                peer = origin.accept()
+            peer.head()
+            peer.send(make(size))
+            while (response := client.message()).status == 103:
+                pass
+            assert response.outcome == outcome, make
+    assert len(guest.end().records("response", reason="upstream_malformed")) == 3
+
+
 def test_a_chunked_body_is_stopped_at_the_limit(sandbox, server):
     guest, origin = sandbox(limits={"body": "1K"}), server(tls=False)
     client = guest.connect(SCRIPTED, 80)
@@ -59,10 +89,21 @@ def test_a_chunked_body_is_stopped_at_the_limit(sandbox, server):
         ("deny", "body_limit", 1024)]
 
 
+@pytest.fixture
+def many_descriptors():
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (before[1], before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+@pytest.mark.evidence
+@pytest.mark.usefixtures("many_descriptors")
 def test_one_connection_too_many_is_refused_until_another_ends(sandbox):
-    guest = sandbox(limits={"connections": 3})
-    clients = [guest.connect(port=80) for _ in range(3)]
-    assert [client.get().outcome for client in clients] == [200] * 3
+    most = scale(3, 4096)
+    guest = sandbox(limits=scale({"connections": most}, {}))
+    clients = [guest.connect(port=80) for _ in range(most)]
+    assert [client.get().outcome for client in clients] == [200] * most
     assert guest.connect(port=80).read() == b""
     clients[0].reset()
     guest.settle()
@@ -99,10 +140,31 @@ def test_heads_that_never_end_cannot_fill_more_than_the_buffers(sandbox):
     assert "buffer_limit" in {r.reason for r in guest.end().records(verdict="deny")}
 
 
+@pytest.mark.evidence
+@pytest.mark.usefixtures("many_descriptors")
+def test_the_buffers_are_shed_only_near_their_limit(sandbox, record_figure):
+    most = scale(4, 256) << 20
+    guest = sandbox(limits={"request_head": "1M", **scale({"buffers": most}, {})})
+    head, answered, held = head_of(250_000)[:-4], select.poll(), 0
+    while not answered.poll(0):
+        assert held <= most
+        hoarder = guest.connect(port=80)
+        answered.register(hoarder.socket, select.POLLIN)
+        with contextlib.suppress(ConnectionError):
+            hoarder.send(head)
+        guest.settle()
+        held += len(head)
+    record_figure("share of limits.buffers that heads filled", round(held / most, 2))
+    assert held >= most // 2  # a buffer grows by doubling
+    assert guest.end().records(reason="buffer_limit")
+
+
 def test_an_origin_that_is_silent_for_too_long_is_a_504(sandbox, server):
     guest, origin = sandbox(limits={"idle": "1s"}), server(tls=False)
     unused = guest.connect(port=80)
+    began = time.monotonic()
     response = guest.get(host=SCRIPTED, port=80)
+    assert time.monotonic() - began > 0.95
     assert (response.status, response.outcome) == (504, "idle_timeout")
     assert origin.accept().read() == request(host=SCRIPTED)
     with contextlib.suppress(ConnectionResetError):
@@ -110,10 +172,13 @@ def test_an_origin_that_is_silent_for_too_long_is_a_504(sandbox, server):
     assert guest.end().records(verdict="deny") == []
 
 
+@pytest.mark.evidence
 def test_an_origin_that_does_not_connect_or_shake_hands_in_time_is_a_504(sandbox, server):
-    guest = sandbox(limits={"connect": "1s"})
+    guest = sandbox(limits=scale({"connect": "1s"}, {}))
     server(tls=False, port=443)
+    began = time.monotonic()
     for client in [guest.connect(host).request() for host in ("dead.api.test", SCRIPTED)]:
         response = client.message()
         assert (response.status, response.outcome) == (504, "connect_timeout")
+        assert time.monotonic() - began > scale(1, 10) - 0.05
     assert guest.end().records(verdict="deny") == []

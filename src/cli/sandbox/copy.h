@@ -7,6 +7,7 @@
 typedef struct {
     const char *state, *id;
     const char *guest, *host; /* the two paths */
+    uint64_t limit;           /* of what comes out, in bytes */
 } Copy;
 
 bool copy_in(const Copy *copy, Error *error) MUST_USE;

@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/sandbox/copy.h"
 #include "vmm/image/unpacker.h"
 #include "vmm/paths.h"
@@ -47,9 +48,16 @@ static void hang_up_on_signals(const Client *client)
             sigaction(SIGNALS[i], &once, NULL);
 }
 
-static bool receive_into(Client *client, int fd, Error *error)
+static bool receive_into(Client *client, int fd, uint64_t limit, Error *error)
 {
+    uint64_t received = 0;
     do {
+        received += buffer_length(&client->body);
+        if (received > limit) {
+            errno = 0;
+            return fail(error, "the copy is larger than %s" COPY_LIMIT_REMEDY,
+                        size_text(limit).text);
+        }
         if (!fd_write_all(fd, buffer_view(&client->body)))
             return fail_errno(error, "cannot write the copy");
         buffer_truncate(&client->body, 0);
@@ -60,16 +68,16 @@ static bool receive_into(Client *client, int fd, Error *error)
     return fail(error, "the copy was cut short");
 }
 
-static bool unpack(Client *client, int folder, Error *error)
+static bool unpack(Client *client, int folder, uint64_t limit, Error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot make a pipe");
-    Unpacker *unpacker = unpacker_start_copy(ends[0], folder, TOP, error);
+    Unpacker *unpacker = unpacker_start_copy(ends[0], folder, TOP, limit, error);
     close(ends[0]);
     Error cut;
     /* The unpacker stops reading at the tar's end, or when it fails. */
-    bool received = unpacker && (receive_into(client, ends[1], &cut) || errno == EPIPE);
+    bool received = unpacker && (receive_into(client, ends[1], limit, &cut) || errno == EPIPE);
     close(ends[1]);
     if (!unpacker)
         return false;
@@ -196,7 +204,7 @@ static bool download(const Copy *copy, Client *client, Error *error)
         return fail_errno(error, "cannot write in %s", parent);
     AUTO_CLOSE int staging = openat(folder, staging_name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     bool copied = (staging >= 0 || fail_errno(error, "cannot write in %s", parent)) &&
-                  unpack(client, staging, error) &&
+                  unpack(client, staging, copy->limit, error) &&
                   place_copy(copy, staging, folder, name ? name : ".", into_folder, error);
     folder_remove(folder, staging_name);
     return copied;
@@ -212,5 +220,6 @@ bool copy_out(const Copy *copy, Error *error)
     if (!client_open(&client, copy->state, "GET", path, (View){0}, error) ||
         !client_await(&client, error))
         return false;
-    return is_tar ? receive_into(&client, STDOUT_FILENO, error) : download(copy, &client, error);
+    return is_tar ? receive_into(&client, STDOUT_FILENO, copy->limit, error)
+                  : download(copy, &client, error);
 }

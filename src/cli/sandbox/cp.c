@@ -3,8 +3,11 @@
 #include <signal.h>
 
 #include "base/memory.h"
+#include "base/units.h"
 #include "cli/sandbox/copy.h"
 #include "cli/sandbox/subcommands.h"
+
+#define USUAL_SIZE_LIMIT "4G"
 
 char *copy_name_of(const char *path)
 {
@@ -36,11 +39,22 @@ static int cp(const Arguments *arguments)
                                               "the host's; write ./a:b for one with a colon"});
     const char *inside = is_out ? source : target, *path = inside + id_length(inside) + 1;
     AUTO_FREE char *id = string_copy((View){inside, id_length(inside)});
-    Copy copy = {argument_state(arguments), id, path[0] ? path : ".", is_out ? target : source};
+    Copy copy = {argument_state(arguments), id, path[0] ? path : ".", is_out ? target : source, 0};
+    const char *limit = argument(arguments, "max-size") ?: USUAL_SIZE_LIMIT;
     Error error;
+    if (!parse_size(view_of(limit), &copy.limit, &error)) {
+        fail_while(&error, "--max-size");
+        return complain(EXIT_MISUSE, &error);
+    }
     signal(SIGPIPE, SIG_IGN);
     return (is_out ? copy_out : copy_in)(&copy, &error) ? EXIT_YES : complain(EXIT_NO, &error);
 }
+
+static const Option OPTIONS[] = {
+    {"max-size", "SIZE", "refuse a larger copy out of the sandbox (default: " USUAL_SIZE_LIMIT ")",
+     false},
+    {0},
+};
 
 const Subcommand SANDBOX_CP = {
     .name = "cp",
@@ -48,6 +62,7 @@ const Subcommand SANDBOX_CP = {
     .operands = "SOURCE DESTINATION",
     .least_operands = 2,
     .most_operands = 2,
+    .options = OPTIONS,
     .example = "weir sandbox cp src $id:/workspace && weir sandbox cp $id:dist/. out",
     .run = cp,
 };

@@ -42,7 +42,7 @@ static const struct {
     unsigned status;
     const char *code;
 } REFUSALS[] = {
-    [ERRAND_FAILED] = {500, "failed"},      [ERRAND_NOT_FOUND] = {404, "not_found"},
+    [ERRAND_FAILED] = {422, "copy_failed"}, [ERRAND_NOT_FOUND] = {404, "not_found"},
     [ERRAND_WRONG_KIND] = {400, "invalid"}, [ERRAND_FORBIDDEN] = {403, "forbidden"},
     [ERRAND_NO_SPACE] = {422, "no_space"},
 };

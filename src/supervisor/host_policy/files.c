@@ -30,20 +30,30 @@ Surroundings policy_surroundings(void)
     return surroundings;
 }
 
+/* What the caller itself names may be a pipe. */
+static bool read_given(const char *path, Position position, Buffer *out, Remarks *remarks)
+{
+    Error error;
+    bool is_read = file_read(path, POLICY_SIZE_LIMIT, out, &error);
+    if (!is_read)
+        mistake_at(remarks, position, error.message);
+    return is_read;
+}
+
 Policy *policy_from_file(const char *path, const char *floor, Remarks *remarks)
 {
-    AUTO_BUFFER Buffer text = {0};
-    Error error;
-    if (!HOST_SURROUNDINGS.read_file(path, &text, &error)) {
-        mistake_at(remarks, (Position){0}, error.message);
+    AUTO_BUFFER Buffer text = {0}, floor_text = {0};
+    if (!read_given(path, (Position){0}, &text, remarks) ||
+        (floor && !read_given(floor, (Position){.file = "the floor"}, &floor_text, remarks)))
         return NULL;
-    }
     AUTO_FREE char *here = getcwd(NULL, 0);
     AUTO_FREE char *absolute = here ? path_from(here, path) : NULL;
     AUTO_FREE char *other_floor = here && floor ? path_from(here, floor) : NULL;
     Surroundings surroundings = policy_surroundings();
-    if (floor)
+    if (floor) {
         surroundings.floor = other_floor ? other_floor : floor;
+        surroundings.floor_text = &floor_text;
+    }
     PolicyFile file = {path, absolute ? absolute : path, buffer_view(&text)};
     return policy_load(file, &surroundings, remarks);
 }

@@ -21,7 +21,7 @@ static const char *variable(const char *name)
 
 static bool read_file(const char *path, Buffer *out, Error *error)
 {
-    return file_read(path, POLICY_SIZE_LIMIT, out, error);
+    return file_read_regular(path, POLICY_SIZE_LIMIT, out, error);
 }
 
 static void find_files(const char *pattern, Buffer *out)
@@ -71,5 +71,10 @@ static void resolve_links(const char *path, Buffer *out)
     buffer_add(out, view_of(real));
 }
 
-const Surroundings HOST_SURROUNDINGS = {variable,   read_file,     find_files,
-                                        ask_client, resolve_links, NULL};
+const Surroundings HOST_SURROUNDINGS = {
+    .variable = variable,
+    .read_file = read_file,
+    .find_files = find_files,
+    .ask_client = ask_client,
+    .resolve_links = resolve_links,
+};

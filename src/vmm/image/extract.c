@@ -52,8 +52,8 @@ static bool charge(Extraction *job, uint64_t cost, Error *error)
     allowance->used += cost + position - job->counted;
     job->counted = position;
     return allowance->used <= allowance->limit ||
-           fail(error, "it unpacks to more than %s, the limit for an archive of its size",
-                size_text(allowance->limit).text);
+           fail(error, "it unpacks to more than %s%s", size_text(allowance->limit).text,
+                allowance->remedy);
 }
 
 /* Without ".", and without slashes that are doubled or at an end. The target itself is "". */
@@ -220,12 +220,12 @@ static bool write_contents(Extraction *job, int file, Error *error)
     return result == ARCHIVE_EOF || is_damaged(job, error);
 }
 
-/* Holes cost nothing here, but whoever packs or copies the image has to read them. */
+/* Holes cost nothing here, but whoever packs or copies the files has to read them. */
 static bool count_size(Allowance *allowance, uint64_t size, Error *error)
 {
-    if (size > EXTRACT_SIZE_LIMIT - allowance->apparent)
-        return fail(error, "the image's files add up to more than %s",
-                    size_text(EXTRACT_SIZE_LIMIT).text);
+    if (size > allowance->apparent_limit - allowance->apparent)
+        return fail(error, "its files add up to more than %s%s",
+                    size_text(allowance->apparent_limit).text, allowance->remedy);
     allowance->apparent += size;
     return true;
 }

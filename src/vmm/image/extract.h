@@ -19,10 +19,11 @@ typedef enum {
     EXTRACT_SAVED, /* what jail_save wrote, exactly */
 } ExtractKind;
 
-/* For all the archives of an image: their decompressed bytes, and a cost for each entry. */
+/* For a copy, or for all the archives of an image. */
 typedef struct {
-    uint64_t used, limit;
-    uint64_t apparent; /* the sizes of files, holes included */
+    uint64_t used, limit;              /* their decompressed bytes, and a cost for each entry */
+    uint64_t apparent, apparent_limit; /* the sizes of files, holes included */
+    const char *remedy;                /* ends a refusal */
 } Allowance;
 
 typedef struct {

@@ -38,6 +38,7 @@ typedef struct {
     pid_t caller;
     int source, folder, report;
     char top[NAME_MAX + 1]; /* empty for an image */
+    uint64_t limit;         /* of a copy */
     Digest digest;
 } Order;
 
@@ -74,9 +75,10 @@ static Unpacker *start(Order *order, Error *error)
     return unpacker;
 }
 
-Unpacker *unpacker_start_copy(int archive, int folder, const char *top, Error *error)
+Unpacker *unpacker_start_copy(int archive, int folder, const char *top, uint64_t limit,
+                              Error *error)
 {
-    Order order = {.source = archive, .folder = folder};
+    Order order = {.source = archive, .folder = folder, .limit = limit};
     if (!top[0] || strlen(top) > NAME_MAX || strchr(top, '/') || strcmp(top, "..") == 0) {
         fail(error, "\"%s\" cannot be a file's name", top);
         return NULL;
@@ -197,7 +199,9 @@ static bool unpack_image(const Order *order, bool as_root, Report *report)
     if (fstat(order->source, &status) != 0)
         return fail_errno(error, "cannot read it");
     uint64_t size = MIN(packed_size(order->source, &status), EXTRACT_SIZE_LIMIT);
-    Allowance allowance = {.limit = MIN(LEAST_ALLOWANCE + MOST_GROWTH * size, EXTRACT_SIZE_LIMIT)};
+    Allowance allowance = {.limit = MIN(LEAST_ALLOWANCE + MOST_GROWTH * size, EXTRACT_SIZE_LIMIT),
+                           .apparent_limit = EXTRACT_SIZE_LIMIT,
+                           .remedy = ", the limit for an archive of its size"};
     bool is_layout = S_ISDIR(status.st_mode);
     OciSpec oci = {.layout = order->source,
                    .index = is_layout ? &order->digest : NULL,
@@ -214,7 +218,10 @@ static bool unpack_image(const Order *order, bool as_root, Report *report)
 
 static bool unpack_copy(const Order *order, Error *error)
 {
-    ExtractSpec spec = {EXTRACT_COPY, open("/", O_PATH | O_CLOEXEC), .top = order->top};
+    Allowance allowance = {
+        .limit = order->limit, .apparent_limit = order->limit, .remedy = COPY_LIMIT_REMEDY};
+    ExtractSpec spec = {EXTRACT_COPY, open("/", O_PATH | O_CLOEXEC), .top = order->top,
+                        .allowance = &allowance};
     return blob_extract(&(Blob){.fd = order->source}, &spec, error);
 }
 

@@ -9,15 +9,19 @@
 #define UNPACKED_ROOT "root"
 #define UNPACKED_VARIABLES "environment" /* each ends in a NUL */
 
+#define COPY_LIMIT_REMEDY "; if that is meant, raise --max-size"
+
 typedef struct Unpacker Unpacker;
 
 /*
  * Starts to unpack a plain tar from a guest, which `archive` yields (a file, or a blocking pipe),
  * into the open `folder`. The caller may close both at once. The first name of every entry is
  * replaced by `top`, so nothing else in the folder is touched. No symbolic link is followed, what
- * is made is the caller's and never setuid, and devices and pipes are passed over.
+ * is made is the caller's and never setuid, and devices and pipes are passed over. It fails
+ * past `limit` bytes, counted as for an Allowance (extract.h).
  */
-Unpacker *unpacker_start_copy(int archive, int folder, const char *top, Error *error) MUST_USE;
+Unpacker *unpacker_start_copy(int archive, int folder, const char *top, uint64_t limit,
+                              Error *error) MUST_USE;
 
 /*
  * Starts to fill `folder` with an image's root and variables. `source` is an archive, or an OCI
