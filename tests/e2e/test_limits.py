@@ -1,6 +1,7 @@
 """Each of the proxy's limits lets the last thing through, and refuses and records the next."""
 
 import contextlib
+import json
 import resource
 import select
 import time
@@ -8,8 +9,9 @@ import time
 import pytest
 
 from driver import wait_until
-from guest import SCRIPTED, chunk, request
+from guest import SCRIPTED, Connection, chunk, request
 from lab import scale
+from test_oauth import HOST_ENV, credential
 
 pytestmark = pytest.mark.plain
 
@@ -74,6 +76,19 @@ def test_a_response_just_over_a_limit_is_a_502(sandbox, server):
                 pass
             assert response.outcome == outcome, make
     assert len(guest.end().records("response", reason="upstream_malformed")) == 3
+
+
+@pytest.mark.parametrize("size, status", [(65536, 0), (65537, 125)])
+def test_a_token_servers_answer_has_64_kib(weir, scripted, size, status):
+    def issue(peer):
+        Connection(peer.socket).message()
+        token = {"access_token": "the-minted-token", "token_type": "Bearer"}
+        peer.respond(json.dumps(token).ljust(size).encode())
+
+    scripted(issue)
+    weir.policy(allow=["api.test"], credentials=[credential("api.test")])
+    run = weir.run("true", env=HOST_ENV)
+    assert (run.status, "too long" in run.stderr) == (status, status != 0)
 
 
 def test_a_chunked_body_is_stopped_at_the_limit(sandbox, server):

@@ -57,7 +57,7 @@ def test_16_mib_of_a_push_are_read_to_find_its_refs(start, registry):  # noqa: F
     def push(size):
         """Its commands and the flush that ends them have `size` bytes."""
         count, rest = divmod(size - 4, 256)
-        lengths = [256] * (count - 1) + [128, 128 + rest]
+        lengths = [256] * count + [rest]
         command = f"{'0' * 40} {'1' * 40} refs/heads/agent/".encode()
         body = b"".join(b"%04x%s" % (n, command.ljust(n - 4, b"x")) for n in lengths) + b"0000"
         return guest.ask("/acme/app/git-receive-pack", GZIP, method="POST",
@@ -66,14 +66,13 @@ def test_16_mib_of_a_push_are_read_to_find_its_refs(start, registry):  # noqa: F
     registry.answer("/acme/app/git-receive-pack")
     guest = start({"kind": "git", "url": NPM["url"] + "/acme", "push": ["refs/heads/agent/*"]})
     assert push(16 * MIB) == 200
-    assert push(17 * MIB) == "check_limit"
+    assert push(16 * MIB + 1) == "check_limit"
     assert len(registry.requests) == 1
 
 
 def test_a_download_lies_at_most_512_bytes_below_its_registry(start, registry):  # noqa: F811
-    guest = start({"kind": "maven", "url": NPM["url"]})
-    for size, outcome in (512, 200), (513, "not_a_download"):
-        end = "/a/1.0/a-1.0.jar"
-        target = (("/" + "g" * 99) * 4 + "/").ljust(size - len(end), "g") + end
+    guest = start()
+    for version, size, outcome in ("1.0.0", 512, 200), ("1.0.10", 513, "not_a_download"):
+        target = tarball("a" * 200, version).replace("a", "%61", 49)
         registry.answer(target, FILE)
-        assert guest.ask(target).outcome == outcome
+        assert (len(target), guest.ask(target).outcome) == (size, outcome)

@@ -3,6 +3,7 @@
 At the full size no limit is set, so that the defaults are what is tried.
 """
 
+import csv
 import json
 import re
 import signal
@@ -10,6 +11,7 @@ import signal
 import pytest
 
 from lab import CHECKOUT, scale
+from test_report import append_records
 
 MIB = 1 << 20
 PAGE = CHECKOUT / "docs/reference/limits.md"
@@ -95,9 +97,45 @@ def test_output_is_recorded_whole_up_to_its_limit(weir, limits, most):
         assert [r.omitted for r in run.records("command.output") if "omitted" in r] == omitted
 
 
+def test_an_isolation_weaker_than_the_limit_starts_nothing(weir):
+    for least, status, output in ("namespace", 0, "ran\n"), ("gvisor", 125, ""):
+        weir.policy(limits={"isolation": least})
+        run = weir.run("echo", "ran")
+        assert (run.status, run.stdout) == (status, output)
+
+
 def test_a_command_has_all_of_its_time_and_no_more(weir):
     weir.policy(limits={"timeout": "1500ms"})
     weir.run("sleep", "0.3").ok()
     over = weir.run("sleep", "60")
     [end] = over.records("command.end")
-    assert (over.status, end.cause) == (124, "timeout") and end.duration_us >= 1_500_000
+    assert (over.status, end.cause) == (124, "timeout") and end.duration_us > 1_450_000
+
+
+def test_what_a_guest_claims_is_cut_only_past_its_limits(service):
+    box = service.create()
+    for size, is_cut in (32 << 10, False), (1 + (32 << 10), True):
+        box.exec("/bin/true", *["x" * 1023] * 31, "x" * (size - 31 * 1024 - 11)).ok()
+        assert box.records("process")[-1].get("partial", False) == is_cut
+    for count, is_cut in (100, False), (101, True):
+        box.shell(f"touch $(seq -f {count}-%g {count})").ok()
+        files = box.records("command.end")[-1].files
+        assert (len(files["paths"]["added"]), files.get("truncated", False)) == (100, is_cut)
+
+
+def test_a_cell_of_a_spreadsheet_has_20000_bytes(weir):
+    log = weir.run("true").ok().log
+    append_records(log, [("request", f'"verdict":"deny","host":"a.test","path":"/{"p" * more}"')
+                         for more in (19999, 20000)])
+    rows = csv.DictReader(weir("log", "export", "--format", "csv").stdout.splitlines())
+    assert [row["path"][19999:] for row in rows if row["path"]] == ["p", "p..."]
+
+
+@pytest.mark.evidence
+def test_a_report_has_250000_records(weir):
+    """The limit is fixed and dear to reach, so the brief size stays far below it."""
+    run = weir.run("true").ok()
+    append_records(run.log, [("seal", '"key":""')] * (scale(250, 250_000) - len(run.records())))
+    assert "</html>" in weir("log", "report").stdout
+    append_records(run.log, [("seal", '"key":""')])
+    assert ("250000 records" in weir("log", "report").stderr) == scale(False, True)

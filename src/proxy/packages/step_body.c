@@ -82,8 +82,9 @@ StepResult step_body(Exchange *exchange)
     ChainState state = read_on(exchange, &body, &error);
     if (state == CHAIN_FAILED)
         return conclude(exchange, (Failure){&REASON_MALFORMED, .detail = error.message});
-    bool is_whole = state == CHAIN_ENDED;
+    bool is_whole = state == CHAIN_ENDED && body.length <= CHECKED_LIMIT;
     bool is_too_long = MAX(body.length, buffer_length(&exchange->held)) > CHECKED_LIMIT;
+    body = view_first(body, CHECKED_LIMIT);
 
     /* The kind reads from the start each time, so asking at every piece would be quadratic. */
     if (is_whole || is_too_long || body.length > 2 * fetch->body->asked) {

@@ -380,3 +380,20 @@ TEST(a_flood_of_hosts_and_paths_is_cut_off_and_said_to_be)
     assert_refuses("GET https://host999.test/");
     ck_assert(strstr(text, "(too many paths)") && strstr(text, "and 207 more"));
 }
+
+TEST(the_length_and_the_number_of_learnt_paths_have_limits)
+{
+    enum { EACH = 250 };
+    begin("");
+    saw("PUT https://a.test/z%0*d", LEARNED_PATH_LIMIT - 2, 0);
+    saw("PUT https://b.test/z%0*d", LEARNED_PATH_LIMIT - 1, 0);
+    for (int i = 1; i <= PATTERN_LIMIT; i++)
+        saw("PUT https://host%d.test/file%d", i / EACH, i);
+    learn();
+    AUTO_FREE char *longest = string_format("PUT https://a.test/z%0*d", LEARNED_PATH_LIMIT - 2, 0);
+    AUTO_FREE char *longer = string_format("PUT https://b.test/z%0*d", LEARNED_PATH_LIMIT - 1, 0);
+    assert_allows(longest);
+    assert_refuses(longer);
+    assert_allows("PUT https://host31.test/file7999");
+    assert_refuses("PUT https://host32.test/file8000");
+}

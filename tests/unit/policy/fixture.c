@@ -47,8 +47,8 @@ static bool ask_client(const char *const *argv, Buffer *out)
 
 Policy *load_remarking(View text, Remarks *remarks)
 {
-    Surroundings made_up = {find,       read_file, find_files,
-                            ask_client, .floor = find(FLOOR) ? FLOOR : NULL};
+    Surroundings made_up = {find, read_file, find_files, ask_client,
+                            .floor = find(FLOOR) ? FLOOR : NULL};
     return policy_load((PolicyFile){"policy.yaml", "/project/policy.yaml", text}, &made_up,
                        remarks);
 }

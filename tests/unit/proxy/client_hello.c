@@ -179,3 +179,20 @@ TEST(a_damaged_hello_yields_no_name_that_it_does_not_hold)
     }
     ck_assert(seen[HELLO_WHOLE] && seen[HELLO_PARTIAL] && seen[HELLO_MALFORMED]);
 }
+
+TEST_ROWS(a_hello_may_take_32_kib, 2)
+{
+    enum { FRAMING = 2 * RECORD_HEAD_SIZE + 51, PADDING = 21 };
+    static const char ZEROES[32 * KIB];
+    View named = VIEW(NAME_A);
+    size_t size = 32 * KIB + (size_t)row;
+    AUTO_BUFFER Buffer extensions = {0}, message = {0};
+    buffer_add(&extensions, named);
+    wire_u16(&extensions, PADDING);
+    add_vector16(&extensions, (View){ZEROES, size - FRAMING - named.length});
+    add_message(&message, buffer_view(&extensions));
+    ck_assert_uint_eq(buffer_length(&message) + (size_t)2 * RECORD_HEAD_SIZE, size);
+    Host name;
+    ck_assert_int_eq(read_message(buffer_view(&message), &name),
+                     row ? HELLO_MALFORMED : HELLO_WHOLE);
+}

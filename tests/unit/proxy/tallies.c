@@ -71,3 +71,14 @@ TEST(a_file_full_of_nonsense_has_no_room)
     ck_assert_ptr_null(tallies_find(&tallies, VIEW("a")));
     ck_assert_ptr_null(tallies_find_window(&tallies, VIEW("a")));
 }
+
+TEST(there_is_room_for_so_many_tallies_and_windows_and_no_more)
+{
+    AUTO_TALLIES Tallies tallies = {0};
+    for (uint32_t number = 0; number <= MOST_TALLIES; number++) {
+        View name = {(const char *)&number, sizeof number};
+        ck_assert_int_eq(tallies_find(&tallies, name) != NULL, number < MOST_TALLIES);
+        if (number <= MOST_WINDOWS)
+            ck_assert_int_eq(tallies_find_window(&tallies, name) != NULL, number < MOST_WINDOWS);
+    }
+}

@@ -170,6 +170,7 @@ static const struct {
     {&DIALECT_CHAT, "{'choices':[{'logprobs':[", "1234567,", 200000, "1],'finish_reason':'stop'}]}", ",'finish_reason':'stop'"},
     {&DIALECT_CHAT, "{'choices':[", "1234567,", 200000, "1]}", "'reply_oversized'"},
     {&DIALECT_MESSAGES, "{'content':[{'type':'tool_use','input':{'text':'", "é\\n w", 300000, "','path':'p'}}]}", " ...`,`path`:`p`}'"},
+    {&DIALECT_MESSAGES, "{'content':[", "{'type':'tool_use'},", 128, "1],'stop_reason':'tool_use'}", ",'finish_reason':'tool_use'"},
     {&DIALECT_MESSAGES, "{'content':[", "{'type':'tool_use'},", 129, "1]}", "more than 128 tool calls"},
     {&DIALECT_MESSAGES, BLOCK(0, "tool_use", "a"), PART(0, "a-token-of-some-length-that-is-never-halved "), 1000, "", "halved ...'}]"},
 };
