@@ -62,8 +62,11 @@ set_source_files_properties(src/audit/report/page.c PROPERTIES
 
 include(cmake/gvisor.cmake)
 
-if(BUILD_TESTING)
-    add_subdirectory(tests/unit)
-  add_subdirectory(tests/fuzz)
+if(NOT WEIR_SANITIZE AND NOT WEIR_FUZZ)
+  add_subdirectory(packaging)
+endif()
 
+if(BUILD_TESTING)
+  add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
 endif()

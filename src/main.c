@@ -15,15 +15,6 @@
 #include "vmm/jail_warden.h"
 #include "vmm/microvm/monitor.h"
 
-static const Subcommand WEIR = {
-    .name = "weir",
-    .summary = "Runs commands in a sandbox whose only way out is a policy proxy.",
-    .children = (const Subcommand *const[]){&RUN_SUBCOMMAND, &SERVE_SUBCOMMAND, &SANDBOX_SUBCOMMAND,
-                                            &MCP_SUBCOMMAND, &ATTACH_SUBCOMMAND, &POLICY_SUBCOMMAND,
-                                            &LOG_SUBCOMMAND, &DOCTOR_SUBCOMMAND, NULL},
-    .example = "weir run -- npm install",
-};
-
 /* weir executes itself afresh under these names, so that each holds only what it is given. */
 static const struct {
     const char *name;
@@ -51,5 +42,5 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         return puts("weir " WEIR_VERSION) < 0;
     shared_key_take();
-    return subcommand_dispatch(&WEIR, argv);
+    return subcommand_dispatch(&WEIR_COMMAND, argv);
 }

@@ -2,6 +2,7 @@
 #include "base/view.h"
 #include "cli/console.h"
 #include "cli/subcommands.h"
+#include "cli/systemd.h"
 #include "supervisor/api/service.h"
 
 enum { USUAL_SANDBOX_LIMIT = 1000 };
@@ -13,7 +14,8 @@ static int serve(const Arguments *arguments)
     if (given && (!view_to_number(view_of(given), &limit) || limit == 0))
         return complain(EXIT_MISUSE, &(Error){"--max-sandboxes must be a number above zero"});
     Error error;
-    ServiceSpec spec = {argument_state(arguments), limit, .say = say};
+    ServiceSpec spec = {argument_state(arguments), limit, .say = say,
+                        .on_ready = systemd_notify_ready};
     const char *metrics = argument(arguments, "metrics");
     if (metrics && !metrics_address_parse(view_of(metrics), &spec.metrics, &error))
         return complain(EXIT_MISUSE, &error);

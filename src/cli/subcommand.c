@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static const Option COMMON_OPTIONS[] = {
+const Option COMMON_OPTIONS[] = {
     {"state", "DIR", "where logs and keys are kept (default: $XDG_STATE_HOME/weir)", true},
     {"help", NULL, "show this text", false},
     {0},

@@ -1,4 +1,4 @@
-/* Subcommands and their options, as tables from which both parsing and --help come. */
+/* Subcommands and their options, as tables for parsing, --help, manual pages and completions. */
 #pragma once
 
 #include "base/error.h"
@@ -12,6 +12,9 @@ typedef struct {
     const char *help;
     bool repeats;
 } Option;
+
+/* What every subcommand takes. Ends in {0}. */
+extern const Option COMMON_OPTIONS[];
 
 typedef struct Arguments Arguments;
 

@@ -1,4 +1,4 @@
-/* What stands directly under `weir`. Each is defined in the file of its name. */
+/* `weir`, and what stands directly under it. Each of those is defined in the file of its name. */
 #pragma once
 
 #include "cli/subcommand.h"
@@ -8,6 +8,7 @@
     {"otlp", "URL", "send traces and logs there (default: $OTEL_EXPORTER_OTLP_ENDPOINT)", false}
 /* clang-format on */
 
+extern const Subcommand WEIR_COMMAND;
 extern const Subcommand RUN_SUBCOMMAND;
 extern const Subcommand SERVE_SUBCOMMAND;
 extern const Subcommand SANDBOX_SUBCOMMAND;

@@ -191,6 +191,8 @@ static bool serve(const ServiceSpec *spec, int listener, Error *error)
         AUTO_FREE char *notice = string_format("serving on %s", path);
         spec->say(notice);
     }
+    if (spec->on_ready)
+        spec->on_ready();
     serve_until_stopped(&service);
 
     event_free(signalled);

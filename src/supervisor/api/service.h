@@ -13,6 +13,7 @@ typedef struct {
     void (*say)(const char *message);
     Exporter *exporter; /* not yet started; or NULL */
     MetricsAddress metrics;
+    void (*on_ready)(void); /* called once it takes calls; or NULL */
 } ServiceSpec;
 
 /* Serves until SIGTERM, SIGINT or SIGHUP, and returns when every sandbox has ended. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <linux/kvm.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -12,6 +13,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "vmm/microvm.h"
+#include "vmm/paths.h"
 
 #define KERNEL_VARIABLE "WEIR_GUEST_KERNEL_DIR"
 
@@ -23,8 +25,12 @@
 #define READ_COUNTER() 0
 #endif
 
+/* From the folder above weir's own. */
+#define INSTALLED_KERNEL "lib/weir/guest"
+#define INSTALLED_FETCHER "lib/weir/fetch-kernel"
+
 /* From weir's own folder: a build, a build within a build, and an installation. */
-static const char *const KERNEL_PLACES[] = {"guest", "../guest", "../lib/weir/guest"};
+static const char *const KERNEL_PLACES[] = {"guest", "../guest", "../" INSTALLED_KERNEL};
 
 bool microvm_host_check(Error *error)
 {
@@ -54,32 +60,49 @@ static bool holds_kernel(const char *folder)
     return access(kernel, R_OK) == 0;
 }
 
+/* Not by realpath: after an upgrade, the link names a file that is gone. */
+static char *own_folder(void)
+{
+    char program[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
+    if (length < 0)
+        return string_copy(VIEW("/proc/self/exe")); /* below which nothing is found */
+    program[length] = '\0';
+    return string_copy(view_of(dirname(program)));
+}
+
+bool microvm_advise_fetching(const char *folder, Error *error)
+{
+    AUTO_FREE char *home = own_folder(), *below_prefix = own_folder();
+    const char *prefix = dirname(below_prefix);
+    AUTO_FREE char *fetcher = path_from(prefix, INSTALLED_FETCHER);
+    bool is_installed = access(fetcher, X_OK) == 0;
+    AUTO_FREE char *usual =
+        is_installed ? path_from(prefix, INSTALLED_KERNEL) : path_from(home, "guest");
+    return fail(error, "run `%s%s %s`", folder || access(home, W_OK) == 0 ? "" : "sudo ",
+                is_installed ? fetcher : "scripts/fetch-kernel", folder ? folder : usual);
+}
+
 char *microvm_find_kernel(Error *error)
 {
     const char *chosen = getenv(KERNEL_VARIABLE);
     if (chosen && *chosen) {
         if (holds_kernel(chosen))
             return string_copy(view_of(chosen));
-        fail(error,
-             KERNEL_VARIABLE " is %s, which has no readable vmlinux: fill it with "
-                             "scripts/fetch-kernel",
-             chosen);
+        microvm_advise_fetching(chosen, error);
+        fail_while(error, KERNEL_VARIABLE " is %s, which has no readable vmlinux", chosen);
         return NULL;
     }
 
-    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
-    if (!program) {
-        fail_errno(error, "cannot find weir's own folder");
-        return NULL;
-    }
-    const char *home = dirname(program);
+    AUTO_FREE char *home = own_folder();
     for (size_t i = 0; i < COUNT(KERNEL_PLACES); i++) {
-        char *folder = string_format("%s/%s", home, KERNEL_PLACES[i]);
+        char *folder = path_from(home, KERNEL_PLACES[i]);
         if (holds_kernel(folder))
             return folder;
         free(folder);
     }
-    fail(error, "there is no guest kernel: run `scripts/fetch-kernel %s/guest`", home);
+    microvm_advise_fetching(NULL, error);
+    fail_while(error, "there is no guest kernel");
     return NULL;
 }
 

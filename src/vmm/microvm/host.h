@@ -13,6 +13,9 @@ bool microvm_needs(const char *path, const char *package, Error *error) MUST_USE
 /* The folder that scripts/fetch-kernel filled. The caller frees the name. */
 char *microvm_find_kernel(Error *error) MUST_USE;
 
+/* Fails with the command that fills `folder`, or the usual one for NULL, with a kernel. */
+bool microvm_advise_fetching(const char *folder, Error *error);
+
 /* Whether the text of /proc/cpuinfo names Intel's or AMD's virtualisation. */
 bool microvm_cpu_virtualises(View cpuinfo);
 

@@ -11,6 +11,7 @@
 #include "base/wire.h"
 #include "vmm/agent_image.h"
 #include "vmm/guest/boot_plan.h"
+#include "vmm/microvm/host.h"
 #include "vmm/paths.h"
 
 static void add_padded(Buffer *out, View bytes)
@@ -82,10 +83,10 @@ static bool add_modules(Buffer *out, const Hardware *hardware, const char *kerne
         if (is_needed(name, hardware) && !add_module(out, path, entry->d_name, error))
             return false;
     }
-    return reads_disks || !hardware->root_disk ||
-           fail(error,
-                "the guest kernel lacks the drivers for --image: run `scripts/fetch-kernel %s`",
-                kernel_folder);
+    if (reads_disks || !hardware->root_disk)
+        return true;
+    microvm_advise_fetching(kernel_folder, error);
+    return fail_while(error, "the guest kernel lacks the drivers for --image");
 }
 
 static void plan_share(Buffer *plan, const Share *share, const Hardware *hardware)
