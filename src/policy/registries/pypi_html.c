@@ -97,7 +97,7 @@ static void end_tag(Reading *reading, Buffer *out)
     View tag = buffer_view(&reading->tag);
     reading->place = IN_TEXT;
     if (view_starts_with(tag, VIEW("</"))) {
-        pass(reading, tag, out);
+        pass(reading, tag.length < ANCHOR_LIMIT ? tag : VIEW("</a>"), out);
         reading->in_dropped = false;
         return;
     }
@@ -141,8 +141,11 @@ static bool take_name_byte(Reading *reading, char byte, Buffer *out)
         return true;
     }
     reading->place = has_name && is_among(byte, BLANKS "/>") ? IN_TAG : IN_TEXT;
-    if (reading->place == IN_TEXT)
-        pass(reading, tag, out);
+    if (reading->place == IN_TEXT) {
+        /* If an anchor follows and is dropped, what is behind it must not complete a tag. */
+        pass(reading, byte == '<' ? VIEW("&lt;") : VIEW("<"), out);
+        pass(reading, view_after(tag, 1), out);
+    }
     return false;
 }
 

@@ -148,6 +148,8 @@ static const Page PAGES[] = {
      "1.0.0@1000000000 "},
     {NPM "/a", NULL, "{'versions':{'1.0.0':{'time':{'1.0.0':" DATE "}}}}", "1.0.0@0 "},
     {SIMPLE "/a/", "pip/9.0", ANCHORS, "<p><A HREF = '/x/a-1.zip#h=>'>1</A><abbr><br>"},
+    {SIMPLE "/a/", "pip/9.0", "<<a href=a-9.zip></a>a href=a-9.zip><a<a></a> href=a-9.zip>",
+     "&lt;a href=a-9.zip>&lt;a href=a-9.zip>"},
     {SIMPLE "/a/", "pip/23.0", "<a href='a-9&#43;1.zip'>9</a><a href='a-9+1.tgz'>",
      "<a href='a-9+1.tar.gz' data-yanked='' data-requires-python=" NOTE "></a>"
      "<a " YANKED " href='a-9&#43;1.zip'>9</a><a " YANKED " href='a-9+1.tgz'>"},
@@ -189,6 +191,18 @@ TEST_ROWS(metadata_reads_alike_wherever_it_is_split, COUNT(PAGES))
         filter->free(filter);
         ck_assert_str_eq(buffer_string(&out), expected);
     }
+}
+
+TEST(a_huge_end_tag_leaves_no_quote_open)
+{
+    Resource resource = find(SIMPLE "/a/");
+    MetadataSpec spec = {&resource, "text/html", "", .refusal = refuse_nines};
+    BodyFilter *filter = resource.site->registry->kind->filter_listing(&spec);
+    AUTO_FREE char *page = string_format("</a b='%*s'>", 70000, "");
+    AUTO_BUFFER Buffer out = {0};
+    feed(filter, view_of(page), &out);
+    filter->free(filter);
+    ck_assert_str_eq(buffer_string(&out), "</a>");
 }
 
 /* Between the start and the end, a number is written again and again. */
