@@ -1,5 +1,7 @@
 #include "proxy/claims.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -197,4 +199,12 @@ void claims_finish(Claims *claims)
     for (size_t i = 0; i < claims->account_count; i++)
         close_account(claims, &claims->accounts[i]);
     owners_expire(&claims->sidecar->owners, INT64_MAX);
+}
+
+void claims_free(Claims *claims)
+{
+    journal_abandon(&claims->sidecar->journal, &claims->receipt);
+    agent_relay_free(claims->relay);
+    free(claims->accounts);
+    free(claims);
 }

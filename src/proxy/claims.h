@@ -9,8 +9,9 @@
 
 typedef struct Claims Claims;
 
-/* Takes the relay's two descriptors, and borrows the rest. It lasts as long as the process. */
+/* Takes the relay's two descriptors, and borrows the rest. */
 Claims *claims_new(Sidecar *sidecar, Listener *listener, int agent, int supervisor);
+void claims_free(Claims *claims);
 
 /* Records what is still open: connections without an owner, and counts of omitted programs. */
 void claims_finish(Claims *claims);

@@ -24,3 +24,17 @@ foreach(target client_hello dns http1 http2)
   target_sources(fuzz-${target} PRIVATE support/stage_doubles.c)
   target_link_options(fuzz-${target} PRIVATE ${doubles})
 endforeach()
+
+# In `target`, each call of one of the other arguments goes to __wrap_NAME instead.
+function(fuzz_replace target)
+  list(TRANSFORM ARGN PREPEND LINKER:--wrap=)
+  target_link_options(fuzz-${target} PRIVATE ${ARGN})
+endfunction()
+
+set(props
+  sidecar_process_start sidecar_process_send_gateway gateway_create gateway_add_rules
+  identity_create provision_guest
+  lookups_new lookups_free lookup_start lookup_cancel getifaddrs freeifaddrs socket setsockopt connect)
+fuzz_replace(sidecar ${props})
+fuzz_replace(agent ${props} listener_catch_up)
+fuzz_replace(api service_connect say_warnings)
