@@ -17,8 +17,8 @@ endforeach()
 
 # Those that run a whole sidecar. See support/stage_doubles.c.
 set(doubles clock_steady clock_wall random_fill getsockname channel_begin channel_send
-  channel_backlog stream_start_tls stream_is_secure stream_agreed_on_http2 guest_tls_server_name
-  origin_tls_new filter_scrub_frames)
+  channel_backlog stream_start_tls stream_agreed_on_http2 origin_tls_new SSL_is_init_finished
+  SSL_read_ex SSL_get_error SSL_write_ex SSL_shutdown filter_scrub_frames)
 list(TRANSFORM doubles PREPEND LINKER:--wrap=)
 foreach(target client_hello dns http1 http2)
   target_sources(fuzz-${target} PRIVATE support/stage_doubles.c)

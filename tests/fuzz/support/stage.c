@@ -131,6 +131,7 @@ static void put_in_force(Edition *edition)
 {
     sidecar->edition = edition;
     sidecar->policy = edition->policy;
+    stage.has_observed |= policy_observes(edition->policy);
     stage.limits = *policy_limits(edition->policy);
     sidecar->loop.buffer_limit = stage.limits.buffers;
     AUTO_BUFFER Buffer placeholders = {0};
@@ -156,7 +157,8 @@ static void answer_dial(Cursor *payload)
     uint16_t port = cursor_u16(payload);
     AUTO_FREE char *host = string_copy(cursor_text(payload));
     const Place *place = stage_place(host, port);
-    REQUIRE(place && (place->kind == PLACE_HTTP || place->kind == PLACE_TUNNEL));
+    REQUIRE(place && place->kind != PLACE_DENIED && place->kind != PLACE_RESOLVER);
+    REQUIRE(place->kind != PLACE_UNLISTED || stage.has_observed);
 
     Peer *origin = stage.dials_fail ? NULL : add_peer(place, true, stage.origins_prefer_http2);
     if (!origin) {

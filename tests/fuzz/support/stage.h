@@ -13,13 +13,14 @@
 typedef struct {
     const char *host;
     uint16_t port;
-    enum { PLACE_DENIED, PLACE_HTTP, PLACE_TUNNEL, PLACE_RESOLVER } kind;
+    enum { PLACE_DENIED, PLACE_UNLISTED, PLACE_HTTP, PLACE_TUNNEL, PLACE_RESOLVER } kind;
     bool gets_secret;
 } Place;
 
-/* On this port, TLS is only pretended. */
+/* On this port, TLS is only pretended: it hides nothing, and each of these stands for a message. */
 enum { PORT_PRETENDING = 443 };
 #define PRETENDED_HANDSHAKE VIEW("\x16")
+#define PRETENDED_CLOSE_NOTIFY VIEW("\x15")
 
 /* The far end of one of the sidecar's connections. */
 typedef struct {
@@ -48,7 +49,7 @@ typedef struct {
     Buffer unanswered, permits; /* lines for allowed requests, before and after their receipt */
     size_t recorded[RECORD_TYPE_COUNT];
     char secret[SECRET_LENGTH + 1];
-    bool origin_has_told_secret, has_framed_body;
+    bool has_observed, origin_has_told_secret, has_framed_body;
     size_t rotations;
 } Stage;
 

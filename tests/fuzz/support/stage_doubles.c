@@ -7,7 +7,6 @@
 
 #include "base/random.h"
 #include "proxy/credentials/scrub_filters.h"
-#include "proxy/guest_tls.h"
 #include "proxy/origin_tls.h"
 #include "support/stage.h"
 
@@ -23,10 +22,13 @@ DOUBLE(channel_begin);
 DOUBLE(channel_send);
 DOUBLE(channel_backlog);
 DOUBLE(stream_start_tls);
-DOUBLE(stream_is_secure);
 DOUBLE(stream_agreed_on_http2);
-DOUBLE(guest_tls_server_name);
 DOUBLE(origin_tls_new);
+DOUBLE(SSL_is_init_finished);
+DOUBLE(SSL_read_ex);
+DOUBLE(SSL_get_error);
+DOUBLE(SSL_write_ex);
+DOUBLE(SSL_shutdown);
 DOUBLE(filter_scrub_frames);
 int double_getsockname(int fd, struct sockaddr_storage *name,
                        socklen_t *length) __asm__("__wrap_getsockname");
@@ -83,20 +85,17 @@ int double_getsockname(int fd, struct sockaddr_storage *name, socklen_t *length)
     return 0;
 }
 
-/* Where TLS is pretended, the guest's first byte is the whole handshake, and the rest is plain. */
-void double_stream_start_tls(Stream *stream, SSL *tls)
+static bool is_pretended(const SSL *tls)
 {
-    if (peer_of(stream->fd)->place->port != PORT_PRETENDING) {
-        real_stream_start_tls(stream, tls);
-        return;
-    }
-    SSL_free(tls);
-    buffer_consume(&stream->input, PRETENDED_HANDSHAKE.length);
+    const Stream *stream = BIO_get_data(SSL_get_rbio(tls));
+    return peer_of(stream->fd)->place->port == PORT_PRETENDING;
 }
 
-bool double_stream_is_secure(const Stream *stream)
+void double_stream_start_tls(Stream *stream, SSL *tls)
 {
-    return !stream->tls || real_stream_is_secure(stream);
+    if (peer_of(stream->fd)->place->port == PORT_PRETENDING)
+        buffer_consume(&stream->input, PRETENDED_HANDSHAKE.length);
+    real_stream_start_tls(stream, tls);
 }
 
 bool double_stream_agreed_on_http2(const Stream *stream)
@@ -104,14 +103,46 @@ bool double_stream_agreed_on_http2(const Stream *stream)
     return peer_of(stream->fd)->agrees_on_http2;
 }
 
-void double_guest_tls_server_name(UNUSED const SSL *connection, UNUSED Host *name)
-{
-}
-
-SSL *double_origin_tls_new(UNUSED OriginTls *tls, UNUSED const Host *host, bool offer_http2)
+SSL *double_origin_tls_new(OriginTls *tls, const Host *host, bool offer_http2)
 {
     stage.peers[stage.peer_count - 1].agrees_on_http2 &= offer_http2;
-    return NULL;
+    return real_origin_tls_new(tls, host, offer_http2);
+}
+
+int double_SSL_is_init_finished(const SSL *tls)
+{
+    return is_pretended(tls) || real_SSL_is_init_finished(tls);
+}
+
+int double_SSL_read_ex(SSL *tls, void *room, size_t size, size_t *count)
+{
+    if (!is_pretended(tls))
+        return real_SSL_read_ex(tls, room, size, count);
+    if (!BIO_read_ex(SSL_get_rbio(tls), room, size, count))
+        return 0;
+    if (!view_equals((View){room, *count}, PRETENDED_CLOSE_NOTIFY))
+        return 1;
+    SSL_set_shutdown(tls, SSL_RECEIVED_SHUTDOWN);
+    *count = 0;
+    return 0;
+}
+
+int double_SSL_get_error(const SSL *tls, int result)
+{
+    if (!is_pretended(tls))
+        return real_SSL_get_error(tls, result);
+    return SSL_get_shutdown(tls) ? SSL_ERROR_ZERO_RETURN : SSL_ERROR_WANT_READ;
+}
+
+int double_SSL_write_ex(SSL *tls, const void *bytes, size_t size, size_t *count)
+{
+    return is_pretended(tls) ? BIO_write_ex(SSL_get_wbio(tls), bytes, size, count)
+                             : real_SSL_write_ex(tls, bytes, size, count);
+}
+
+int double_SSL_shutdown(SSL *tls)
+{
+    return is_pretended(tls) ? 0 : real_SSL_shutdown(tls);
 }
 
 BodyFilter *double_filter_scrub_frames(const Framing *framing, const Redactor *redactor,

@@ -40,6 +40,18 @@ static void add_permit(Buffer *out, View host, uint64_t port, View method, View 
                   VIEW_ARGS(path));
 }
 
+static void note_request(const Fields *request)
+{
+    bool is_observed = fields_have(request, FIELD_NOT_ENFORCED);
+    REQUIRE(!is_observed || stage.has_observed);
+    if (!is_observed && !view_equals(fields_text(request, FIELD_VERDICT), VIEW("allow")))
+        return;
+    add_permit(&stage.unanswered,
+               fields_text(request, fields_have(request, FIELD_VIA) ? FIELD_VIA : FIELD_HOST),
+               fields_number(request, FIELD_PORT), fields_text(request, FIELD_METHOD),
+               fields_text(request, FIELD_PATH));
+}
+
 /* What an origin has told may be in a record until the supervisor covers it. */
 void witness_records(View batch)
 {
@@ -49,11 +61,8 @@ void witness_records(View batch)
         Error error;
         REQUIRE(schema_take(&batch, AUTHOR_SIDECAR, &fields, &error));
         stage.recorded[fields.type]++;
-        if (fields.type == RECORD_REQUEST &&
-            view_equals(fields_text(&fields, FIELD_VERDICT), VIEW("allow")))
-            add_permit(&stage.unanswered, fields_text(&fields, FIELD_HOST),
-                       fields_number(&fields, FIELD_PORT), fields_text(&fields, FIELD_METHOD),
-                       fields_text(&fields, FIELD_PATH));
+        if (fields.type == RECORD_REQUEST)
+            note_request(&fields);
         schema_redact(&fields, stage.sidecar.keyring->redactor);
         AUTO_BUFFER Buffer line = {0};
         schema_add_members(&line, &fields);
@@ -68,7 +77,8 @@ static void check_api_path(View path)
     percent_decode(&decoded, path);
     buffer_add_byte(&decoded, '/');
     path = buffer_view(&decoded);
-    REQUIRE(view_starts_with(path, VIEW("/v1/")) || view_starts_with(path, VIEW("/open/")));
+    REQUIRE(stage.has_observed || view_starts_with(path, VIEW("/v1/")) ||
+            view_starts_with(path, VIEW("/open/")));
     REQUIRE(!view_starts_with(path, VIEW("/v1/admin/")) && !view_contains(path, VIEW("/../")));
 }
 
