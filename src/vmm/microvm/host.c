@@ -30,7 +30,7 @@
 #define INSTALLED_FETCHER "lib/weir/fetch-kernel"
 
 /* From weir's own folder: a build, a build within a build, and an installation. */
-static const char *const KERNEL_PLACES[] = {"guest", "../guest", "../" INSTALLED_KERNEL};
+static const char *const KERNEL_PLACES[] = {"guest", "../guest", ("../" INSTALLED_KERNEL)};
 
 bool microvm_host_check(Error *error)
 {
