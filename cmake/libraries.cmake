@@ -29,6 +29,7 @@ function(weir_late_library name package)
   add_library(late_${name} INTERFACE)
   target_include_directories(late_${name} SYSTEM INTERFACE ${${name}_INCLUDE_DIRS})
   target_compile_definitions(late_${name} INTERFACE ${macro}="${CMAKE_MATCH_1}")
+  set(late_libraries ${late_libraries} ${${name}_LINK_LIBRARIES} PARENT_SCOPE)
 endfunction()
 
 # Between them they bring a dozen more.

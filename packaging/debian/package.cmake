@@ -15,7 +15,7 @@ endfunction()
 
 # dpkg-shlibdeps cannot see what is loaded with dlopen.
 set(depends ca-certificates)
-foreach(library ${nftables_LINK_LIBRARIES} ${pcap_LINK_LIBRARIES})
+foreach(library ${late_libraries})
   describe_owner(package ${library} [[${Package}]])
   list(APPEND depends ${package})
 endforeach()

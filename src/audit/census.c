@@ -64,6 +64,8 @@ static bool check_entry(Census *census, const Key *key, View line, const Hash *l
     const JsonValue *entry = json_read(&tree, line, fault);
     if (!entry)
         return fail(fault, "not JSON");
+    if (json_member_number(entry, "v") > STORE_FORMAT)
+        return fail(fault, "not of format %d: edited, or from a later weir", STORE_FORMAT);
     if (key && !key_signed_line(key, line))
         return verify_key_is_known(entry, key, fault) && fail(fault, "edited: bad signature");
     note_entry(census, entry);

@@ -125,15 +125,18 @@ static bool read_ahead(Trail *trail, Error *error)
         return true;
     }
     const JsonValue *record = parse_new(trail, line, error);
-    bool is_record = record && record->kind == JSON_OBJECT, was_damaged = trail->is_damaged;
+    uint64_t format = json_member_number(record, "v");
+    bool is_record = record && record->kind == JSON_OBJECT && format <= STORE_FORMAT;
+    bool was_damaged = trail->is_damaged;
     trail->missing += trail->reader.skipped;
     if (!is_record || trail->reader.skipped > 0)
         linker_note_gap(trail->linker);
     if (!is_record) {
         trail->is_damaged = true;
         return was_damaged ||
-               fail(error, "%s:%" PRIu64 ": this and any other line that is no record is left out",
-                    trail->path, trail->reader.number);
+               fail(error, "%s:%" PRIu64 ": this and any other line that %s is left out",
+                    trail->path, trail->reader.number,
+                    format > STORE_FORMAT ? "needs a later weir" : "is no record");
     }
     Held held = {linker_note(trail->linker, record),
                  timestamp_read(&trail->timestamp, json_member_text(record, "time")), line.length};

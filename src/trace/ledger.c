@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json_read.h"
 #include "base/text.h"
 #include "trace/reader.h"
 #include "trace/shared_key.h"
@@ -21,6 +22,15 @@ int ledger_lock(const char *path, Error *error)
         return -1;
     }
     return fd_take(&fd);
+}
+
+static bool check_format(View last_line, Error *error)
+{
+    AUTO_JSON_TREE JsonTree tree = {0};
+    uint64_t format = json_member_number(json_read(&tree, last_line, &(Error){0}), "v");
+    return format <= STORE_FORMAT ||
+           fail(error, "it has format %" PRIu64 ", so use a later weir, or another --state",
+                format);
 }
 
 static bool check_key(View last_line, const Key *key, Error *error)
@@ -44,7 +54,7 @@ static bool find_end(int ledger, const Key *key, Hash *last, Error *error)
         return fail_errno(error, "cannot read the ledger");
     size_t end = reader_last_line(text, &line);
     *last = end > 0 ? hash_of(line) : hash_origin();
-    bool is_ours = check_key(line, key, error);
+    bool is_ours = check_format(line, error) && check_key(line, key, error);
     fd_unmap(text);
     return is_ours && (end == text.length || ftruncate(ledger, (off_t)end) == 0 ||
                        fail_errno(error, "cannot write the ledger"));

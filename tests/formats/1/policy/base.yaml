@@ -1,0 +1,1 @@
+allow: [included.example.com]
