@@ -49,7 +49,10 @@ static bool ask_client(const char *const *argv, Buffer *out)
 
 const Surroundings *fuzz_host(View sections)
 {
-    static Surroundings host = {variable, read_file, find_files, ask_client, NULL, NULL};
+    static Surroundings host = {.variable = variable,
+                                .read_file = read_file,
+                                .find_files = find_files,
+                                .ask_client = ask_client};
     for (size_t i = 0; i < COUNT(things); i++) {
         View name, contents;
         view_cut(fuzz_section(&sections), '\n', &name, &contents);
