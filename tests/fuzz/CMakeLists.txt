@@ -33,7 +33,7 @@ endfunction()
 
 set(props
   sidecar_process_start sidecar_process_send_gateway gateway_create gateway_add_rules
-  identity_create provision_guest
+  identity_create provision_guest key_of_host key_free getpwuid
   lookups_new lookups_free lookup_start lookup_cancel getifaddrs freeifaddrs socket setsockopt connect)
 fuzz_replace(sidecar ${props})
 fuzz_replace(agent ${props} listener_catch_up)

@@ -29,14 +29,19 @@ static const char POLICY[] =
     "- {kind: apt, url: 'https://apt.example'}\n"
     "- {kind: conda, url: 'https://conda.example/main'}\n";
 
-static const Policy *the_policy(void)
+#define OPENING "allow: [{host: '*.example'}]\n"
+
+/* With `is_open`, a rule also allows all else on the registries' hosts. */
+static const Policy *the_policy(bool is_open)
 {
-    static const Policy *policy;
-    AUTO_REMARKS Remarks remarks = {0};
-    if (!policy)
-        policy = fuzz_load(view_of(POLICY), (View){0}, &remarks);
-    REQUIRE(policy);
-    return policy;
+    static const Policy *policies[2];
+    if (!policies[is_open]) {
+        AUTO_REMARKS Remarks remarks = {0};
+        AUTO_FREE char *text = string_format("%s%s", POLICY, is_open ? OPENING : "");
+        policies[is_open] = fuzz_load(view_of(text), (View){0}, &remarks);
+    }
+    REQUIRE(policies[is_open]);
+    return policies[is_open];
 }
 
 /* What the log says of a package must lead back to it, or a rule made from the log would miss. */
@@ -194,7 +199,7 @@ static void check_own_paths(const Resource *resource, const Request *request)
 static void fuzz_registry(const Registry *registry, View input)
 {
     size_t size = fuzz_choose(&input, 256);
-    const Site *site = registry_next_site(the_policy(), registry, NULL);
+    const Site *site = registry_next_site(the_policy(false), registry, NULL);
     Request request = {.host = &site->url.host, .port = site->url.port, .secure = true};
     view_cut(fuzz_section(&input), ' ', &request.method, &request.path);
     view_cut(request.path, '?', &request.path, &request.query);
@@ -203,9 +208,10 @@ static void fuzz_registry(const Registry *registry, View input)
     AUTO_FREE char *content_type = string_copy(fuzz_section(&input));
 
     Resource resource;
-    bool is_allowed = !judge_request(the_policy(), &request).refusal;
-    bool is_found = resource_find(the_policy(), &request, &resource);
+    bool is_allowed = !judge_request(the_policy(false), &request).refusal;
+    bool is_found = resource_find(the_policy(false), &request, &resource);
     REQUIRE(!is_allowed || (is_found && resource.type != RESOURCE_NONE));
+    REQUIRE(!judge_request(the_policy(true), &request).refusal || !is_allowed);
     if (is_found)
         check_wording(&resource, &request, view_of(user_agent), view_first(input, 64));
     if (!is_allowed)
@@ -257,7 +263,7 @@ static void fuzz_purls(View input)
 void fuzz(View input)
 {
     size_t count;
-    const Registry *registries = policy_registries(the_policy(), &count);
+    const Registry *registries = policy_registries(the_policy(false), &count);
     REQUIRE(!REGISTRY_KINDS[count]); /* a new kind needs a line in POLICY */
     size_t choice = fuzz_choose(&input, count + 2);
     if (choice < count)

@@ -1,6 +1,7 @@
 #include "support/rehearsal.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "base/memory.h"
 #include "supervisor/errands.h"
 #include "supervisor/provision.h"
+#include "trace/key.h"
 #include "trace/store.h"
 
 enum { TURNS_PER_STEP = 4, MOST_STEPS = 128, DEEPEST_NESTING = 4 };
@@ -34,6 +36,9 @@ __typeof__(gateway_create) __wrap_gateway_create;
 __typeof__(gateway_add_rules) __wrap_gateway_add_rules;
 __typeof__(identity_create) __wrap_identity_create;
 __typeof__(provision_guest) __wrap_provision_guest;
+__typeof__(key_of_host) __wrap_key_of_host, __real_key_of_host;
+__typeof__(key_free) __wrap_key_free;
+__typeof__(getpwuid) __wrap_getpwuid;
 
 bool __wrap_sidecar_process_start(SidecarProcess *process, UNUSED int capture, UNUSED Error *error)
 {
@@ -71,6 +76,25 @@ bool __wrap_identity_create(UNUSED Identity *identity, UNUSED const char *sandbo
 
 void __wrap_provision_guest(UNUSED const Provision *provision, UNUSED GuestSetup *setup)
 {
+}
+
+/* So would reading the signing key each time. */
+Key *__wrap_key_of_host(const char *state, Error *error)
+{
+    static Key *key;
+    if (!key)
+        key = __real_key_of_host(state, error);
+    return key;
+}
+
+void __wrap_key_free(UNUSED Key *key)
+{
+}
+
+/* It could ask a directory service. */
+struct passwd *__wrap_getpwuid(UNUSED uid_t uid)
+{
+    return NULL;
 }
 
 static Machine *start_machine(UNUSED const MachineSpec *spec, UNUSED Error *error)
@@ -226,7 +250,6 @@ static void run(Sandbox *sandbox)
     event_free(turn);
 }
 
-/* It keeps the signing key from one input to the next. */
 static const char *state_folder(void)
 {
     static char *folder;
