@@ -214,7 +214,7 @@ static void check_tool_request(View request)
     view_cut(request, ' ', &method, &request);
     view_cut(request, ' ', &target, &request);
     view_cut(target, '?', &target, &rest);
-    REQUIRE(view_starts_with(request, VIEW("HTTP/1.1\r\n")));
+    REQUIRE(view_starts_with(request, VIEW("HTTP/1.1\r\n")) && !view_contains(rest, VIEW("&")));
     REQUIRE(view_starts_with(target, VIEW("/v1/sandboxes/" ID "/")));
     REQUIRE(
         is_one_of(view_after(target, strlen("/v1/sandboxes/" ID)), "/commands /files /refusals"));

@@ -148,17 +148,17 @@ static void prepare(View input, View tar)
         REQUIRE(utimensat(AT_FDCWD, BYSTANDERS[i], (struct timespec[2]){0}, 0) == 0);
 }
 
-static void unpack(ExtractKind kind)
+static bool unpack(ExtractKind kind)
 {
     AUTO_CLOSE int target = open("/target", O_RDONLY), layout = open("/layout", O_RDONLY);
     AUTO_CLOSE int tar = open("/tar", O_RDONLY);
     AUTO_BUFFER Buffer variables = {0};
     ExtractSpec spec = {kind, target, kind == EXTRACT_COPY ? "top" : NULL, kind == EXTRACT_SAVED,
-                        &(Allowance){.limit = 4 * MIB}};
+                        &(Allowance){.limit = 4 * MIB, .apparent_limit = MIB, .remedy = ""}};
     Error error;
-    UNUSED bool is_unpacked =
-        kind == EXTRACT_LAYER ? oci_unpack(&(OciSpec){layout, .layers = spec}, &variables, &error)
-                              : blob_extract(&(Blob){.fd = tar}, &spec, &error);
+    return kind == EXTRACT_LAYER
+               ? oci_unpack(&(OciSpec){layout, .layers = spec}, &variables, &error)
+               : blob_extract(&(Blob){.fd = tar}, &spec, &error);
 }
 
 /* Making or removing anything in a folder changes its time. */
@@ -187,13 +187,15 @@ void fuzz(View input)
     write_tar(input, &tar);
     enter_root();
     prepare(input, buffer_view(&tar));
-    unpack(kind);
+    bool is_unpacked = unpack(kind);
     bool is_contained = bystanders_are_untouched();
     bool is_harmless = kind == EXTRACT_SAVED || nftw("/target", is_dangerous, 16, FTW_PHYS) <= 0;
     folder_remove(AT_FDCWD, "target");
     folder_remove(AT_FDCWD, "layout");
     bool is_cleared = access("/target", F_OK) != 0;
     leave_root();
+    /* Refusing everything would be safe too. */
+    REQUIRE(is_unpacked || kind == EXTRACT_LAYER || !view_equals(input, VIEW("fa/b\nc")));
     REQUIRE(is_contained);
     REQUIRE(is_harmless);
     REQUIRE(is_cleared);
