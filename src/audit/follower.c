@@ -107,7 +107,7 @@ static void add_named(Follower *follower, View name)
 static bool watch(Follower *follower, Error *error)
 {
     AUTO_FREE char *logs = store_logs_path(follower->state);
-    if (!folder_make(logs, 0700, error))
+    if (access(logs, F_OK) != 0 && !folder_make(logs, 0700, error))
         return false;
     AUTO_CLOSE int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (fd < 0 || inotify_add_watch(fd, logs, IN_CREATE | IN_MOVED_TO) < 0)

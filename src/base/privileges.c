@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,13 +24,31 @@ bool privileges_keep(uint64_t capabilities, Error *error)
            fail_errno(error, "cannot give up capabilities");
 }
 
-/* Whoever may not leave their groups is not the host's root, and has no other user to become. */
-bool privileges_drop(Error *error)
+/* PR_SET_KEEPCAPS would not do: `access` would still answer as if there were no capabilities. */
+static bool become_nobody(bool with_capabilities)
 {
-    bool changed = setgroups(0, NULL) == 0 ? setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
-                                                 setresuid(NOBODY, NOBODY, NOBODY) == 0
-                                           : errno == EPERM;
+    int bits = prctl(PR_GET_SECUREBITS, 0, 0, 0, 0) | SECBIT_NO_SETUID_FIXUP;
+    return (!with_capabilities || prctl(PR_SET_SECUREBITS, bits, 0, 0, 0) == 0) &&
+           setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0;
+}
+
+/* Whoever may not leave their groups is not the host's root, and has no other user to become. */
+bool privileges_drop_but(uint64_t capabilities, Error *error)
+{
+    bool changed = setgroups(0, NULL) == 0 ? become_nobody(capabilities != 0) : errno == EPERM;
     if (!changed || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
         return fail_errno(error, "cannot give up root");
-    return privileges_keep(0, error);
+    return privileges_keep(capabilities, error);
+}
+
+bool privileges_drop(Error *error)
+{
+    return privileges_drop_but(0, error);
+}
+
+/* Root of a user namespace that has no nobody stays who it is. */
+bool privileges_hand_down(const char *path, Error *error)
+{
+    return geteuid() != 0 || lchown(path, NOBODY, NOBODY) == 0 || errno == EINVAL ||
+           fail_errno(error, "cannot give %s to the user nobody", path);
 }

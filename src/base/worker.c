@@ -7,13 +7,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { EXIT_RENEW = 75 };
+
+/* A worker is confined, and exit handlers would only try what it may not. */
 bool worker_run(bool (*work)(const void *context), const void *context)
 {
-    pid_t worker = fork();
-    if (worker == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        exit(work(context) ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
     int status;
-    return worker > 0 && TEMP_FAILURE_RETRY(waitpid(worker, &status, 0)) > 0 && status == 0;
+    do {
+        pid_t worker = fork();
+        if (worker == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            _exit(work(context) ? EXIT_SUCCESS : EXIT_FAILURE);
+        }
+        if (worker < 0 || TEMP_FAILURE_RETRY(waitpid(worker, &status, 0)) < 0)
+            return false;
+    } while (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_RENEW);
+    return status == 0;
+}
+
+void worker_renew(void)
+{
+    _exit(EXIT_RENEW);
 }

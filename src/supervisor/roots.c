@@ -4,11 +4,20 @@
 #include <openssl/x509.h>
 #include <stdlib.h>
 
-bool roots_open(int *fd, Error *error)
+static const char *given_path(void)
 {
     const char *given = getenv("SSL_CERT_FILE");
-    bool is_given = given && given[0];
-    *fd = open(is_given ? given : X509_get_default_cert_file(), O_RDONLY | O_CLOEXEC);
-    return *fd >= 0 || !is_given ||
-           fail_errno(error, "cannot open %s, which SSL_CERT_FILE names", given);
+    return given && given[0] ? given : NULL;
+}
+
+const char *roots_path(void)
+{
+    return given_path() ?: X509_get_default_cert_file();
+}
+
+bool roots_open(int *fd, Error *error)
+{
+    *fd = open(roots_path(), O_RDONLY | O_CLOEXEC);
+    return *fd >= 0 || !given_path() ||
+           fail_errno(error, "cannot open %s, which SSL_CERT_FILE names", roots_path());
 }

@@ -6,3 +6,6 @@
 /* A host with no bundle gets -1. It still reaches plain HTTP, tunnels, and `upstream.ca`'s hosts.
  */
 bool roots_open(int *fd, Error *error) MUST_USE;
+
+/* The file that it opens. */
+const char *roots_path(void);

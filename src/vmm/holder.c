@@ -10,6 +10,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/permits.h"
+#include "base/privileges.h"
 #include "vmm/attendant.h"
 #include "vmm/jail_ids.h"
 
@@ -76,12 +78,20 @@ static bool take_hold(const Order *order, Error *error)
     return true;
 }
 
+/* An ordinary user must still be able to follow the paths through /proc. Root always can. */
+static bool confine(const Gateway *gateway, Error *error)
+{
+    static const CallPermit CALLS[] = {{.names = "read write"}, {0}};
+    return (gateway->user_namespace < 0 ? privileges_drop(error) : privileges_keep(0, error)) &&
+           permit_only_calls(CALL_LISTS(CALLS), error);
+}
+
 void holder_main(void)
 {
     Order order;
     memcpy(&order, attendant_enter(HOLDER_NAME).data, sizeof order);
     Error outcome = {0};
-    bool holds = take_hold(&order, &outcome);
+    bool holds = take_hold(&order, &outcome) && confine(&order.gateway, &outcome);
     if (write(order.leash, &outcome, sizeof outcome) > 0 && holds) {
         UNUSED ssize_t ended = read(order.leash, &outcome, 1);
     }

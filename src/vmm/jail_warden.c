@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -15,7 +14,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/privileges.h"
 #include "base/units.h"
 #include "tap/netlink.h"
 #include "vmm/attendant.h"
@@ -24,6 +22,7 @@
 #include "vmm/jail_init.h"
 #include "vmm/jail_order.h"
 #include "vmm/jail_skeleton.h"
+#include "vmm/jail_warden_confine.h"
 #include "vmm/mount_watch.h"
 
 enum { FILE_WAIT = 50 }; /* milliseconds between looks for a protected file that has gone */
@@ -164,15 +163,11 @@ static bool open_views(Warden *warden, Error *error)
     return mount_watch_open(&warden->mounts, warden->init, shared->watch.root, error);
 }
 
-/* What is left to do: to measure, pause and end the jail, to clear up, and to mount in it. */
 static bool give_up_the_rest(const Warden *warden, Error *error)
 {
-    uint64_t needed = CAPABILITY(KILL) | CAPABILITY(DAC_OVERRIDE);
-    if (!cgroup_has_freezer(&shared->cgroup))
-        needed |= CAPABILITY(SYS_PTRACE);
-    if (warden->protections.share_count > 0)
-        needed |= CAPABILITY(SYS_ADMIN) | CAPABILITY(SYS_CHROOT) | CAPABILITY(FOWNER);
-    return privileges_keep(needed, error);
+    const Protections *plan = &warden->protections;
+    bool guards_files = plan->placeholder_count > 0 || mount_watch_is_needed(plan);
+    return jail_warden_confine((WardenDuties){warden->init, &shared->cgroup, guards_files}, error);
 }
 
 static bool start(Warden *warden, Error *error)
@@ -198,8 +193,9 @@ static bool start(Warden *warden, Error *error)
     if (!connect_network(warden->build.spec->network, warden->namespaces.network, error) ||
         !hear_from(init, warden->caller))
         return false;
-    return open_views(warden, error) && give_up_the_rest(warden, error) &&
-           write(init, "", 1) == 1 && !hear_from(init, warden->caller) && !error->message[0];
+    return open_views(warden, error) && write(init, "", 1) == 1 &&
+           give_up_the_rest(warden, error) && !hear_from(init, warden->caller) &&
+           !error->message[0];
 }
 
 static bool obey(Warden *warden, JailRequest request, Error *error)

@@ -44,11 +44,28 @@ static bool mount_from_child(const MountWatch *watch, int place, ProtectionKind 
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+/* Its path in the share; or NULL if it has no mount there that the host could undo. */
+static const char *watched_path(const Share *share, const Protection *item)
+{
+    if (item->kind == PROTECT_NAME || share->mode == SHARE_COPY ||
+        (item->kind == PROTECT_CONTENTS && share->mode == SHARE_READ_ONLY))
+        return NULL;
+    return path_below(share->source, item->path);
+}
+
+bool mount_watch_is_needed(const Protections *plan)
+{
+    for (size_t i = 0; i < plan->share_count; i++)
+        for (size_t j = 0; j < plan->count; j++)
+            if (watched_path(&plan->shares[i], &plan->items[j]))
+                return true;
+    return false;
+}
+
 static bool repair(MountWatch *watch, const Share *share, const Protection *item, Error *error)
 {
-    const char *path = path_below(share->source, item->path);
-    if (!path || item->kind == PROTECT_NAME || share->mode == SHARE_COPY ||
-        (item->kind == PROTECT_CONTENTS && share->mode == SHARE_READ_ONLY))
+    const char *path = watched_path(share, item);
+    if (!path)
         return true;
     AUTO_CLOSE int top = open_in_root(watch->root, share->target);
     AUTO_CLOSE int place = open_exactly(top, path);

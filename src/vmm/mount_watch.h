@@ -19,5 +19,8 @@ typedef struct {
 /* The descriptors last as long as the calling process. */
 bool mount_watch_open(MountWatch *watch, pid_t init, int root, Error *error) MUST_USE;
 
+/* Whether a repair can ever have anything to do. */
+bool mount_watch_is_needed(const Protections *plan);
+
 /* Mounts again whatever of the plan has lost its mount in a share. */
 bool mount_watch_repair(MountWatch *watch, const Protections *plan, Error *error) MUST_USE;

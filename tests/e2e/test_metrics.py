@@ -210,7 +210,7 @@ def test_what_scrapers_reach_may_read_files_and_has_no_other_capability(serve):
                 for pid in descendants(service.run.process.pid)]
     held = [int(re.search(r"CapPrm:\t(\w+)", status)[1], 16)
             for status in statuses if "weir-metrics" in status]
-    assert held in ([0, 0], [2, 2])
+    assert held in ([0, 0], [4, 4])
 
 
 def test_an_address_that_cannot_be_used_stops_the_service(weir):

@@ -239,7 +239,8 @@ def test_the_service_goes_on_from_where_it_was(weir, collect):
         os.kill(pid, signal.SIGKILL)
     service.run.wait()
 
-    collector.answer = lambda post: None
+    # A post of the killed exporter's may still be on its way.
+    collector.answer = lambda post: (503, {}, {}) if KEY in str(post.headers) else None
     service.start("--otlp", collector.url)
     service.create().exec("true").ok()
     assert "collector" not in service.stop().ok().stderr

@@ -1,6 +1,7 @@
 #include "audit/otlp/backlog.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/privileges.h"
 #include "trace/hash.h"
 
 /* A bookmark is empty, or two numbers of a fixed width, so that one write replaces it whole. */
@@ -24,20 +26,32 @@ static char *sent_path(const char *backlog, const char *sandbox)
     return string_format("%s/sent/%s", backlog, sandbox);
 }
 
+char *backlog_home_path(const char *state)
+{
+    return string_format("%s/otlp", state);
+}
+
 char *backlog_path(const char *state, const char *signal, const char *url)
 {
     Hash hash = hash_of(view_of(url));
     return string_format("%s/otlp/%s-%.16s", state, signal, hash.digits);
 }
 
+static bool make_folder(const char *backlog, const char *name, Error *error)
+{
+    AUTO_FREE char *path = string_format("%s/%s", backlog, name);
+    return folder_make(path, 0700, error) && privileges_hand_down(path, error);
+}
+
+/* Root's exporter is nobody. The folders above keep that user's other processes out. */
 static bool create_bookmark(const char *backlog, const char *sandbox, int flags, Error *error)
 {
-    AUTO_FREE char *unsent = unsent_path(backlog, ""), *sent = sent_path(backlog, "");
     AUTO_FREE char *path = unsent_path(backlog, sandbox);
-    if (!folder_make(unsent, 0700, error) || !folder_make(sent, 0700, error))
+    if (!make_folder(backlog, "unsent", error) || !make_folder(backlog, "sent", error))
         return false;
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
-    return fd >= 0 || fail_errno(error, "cannot create %s", path);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
+    return fd >= 0 ? privileges_hand_down(path, error)
+                   : fail_errno(error, "cannot create %s", path);
 }
 
 static bool was_sent(const char *backlog, const char *sandbox)
@@ -121,14 +135,15 @@ bool bookmark_move(int bookmark, Sent sent, Error *error)
 bool backlog_settle(const char *backlog, const char *sandbox, Error *error)
 {
     AUTO_FREE char *unsent = unsent_path(backlog, sandbox), *sent = sent_path(backlog, sandbox);
-    /* Empty, it takes up no block. */
-    return (rename(unsent, sent) == 0 && truncate(sent, 0) == 0) ||
+    /* Not by renaming, for which the first version of Landlock has no permit. */
+    AUTO_CLOSE int mark = open(sent, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return (mark >= 0 && (unlink(unsent) == 0 || errno == ENOENT)) ||
            fail_errno(error, "cannot move %s", unsent);
 }
 
 static void list_backlogs(const char *state, Sandboxes *names)
 {
-    AUTO_FREE char *path = string_format("%s/otlp", state);
+    AUTO_FREE char *path = backlog_home_path(state);
     list_folder(path, names);
 }
 

@@ -41,3 +41,6 @@ void backlog_forget(const char *state, const char *sandbox);
 
 /* The folders of all addresses that take `signal`. */
 void backlog_list_paths(const char *state, const char *signal, Sandboxes *paths);
+
+/* The folder that all backlogs are in. The caller frees the path. */
+char *backlog_home_path(const char *state) MUST_USE;

@@ -1,7 +1,6 @@
 #include "supervisor/exporter/exporter.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,9 +13,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/privileges.h"
 #include "base/worker.h"
 #include "supervisor/environment.h"
+#include "supervisor/exporter/confine.h"
 #include "supervisor/exporter/shipping.h"
 
 /* --otlp may hold a secret, and arguments are open to every user. */
@@ -48,19 +47,21 @@ static void say_aloud(const char *message)
     dprintf(STDERR_FILENO, "weir: %s\n", message);
 }
 
+static void keep_up_with_files(void)
+{
+    if (exporter_files_were_replaced())
+        worker_renew();
+}
+
 /* What it cannot send, or cannot begin, is no reason to start again. */
 static bool work(const void *given)
 {
-    ShippingSpec spec = *(const ShippingSpec *)given;
-    AUTO_EXPORT_SETTINGS ExportSettings settings = {0};
+    const ShippingSpec *spec = given;
     Error error;
-    spec.settings = &settings;
-    /* Root's state folder may lie in another user's home. */
-    if (privileges_keep(CAPABILITY(DAC_OVERRIDE), &error) &&
-        export_settings_read(getenv(URL_VARIABLE), &settings, &error))
-        shipping_run(&spec);
+    if (exporter_confine_worker(spec->state, spec->settings, &error))
+        shipping_run(spec);
     else
-        spec.say(error.message);
+        spec->say(error.message);
     return true;
 }
 
@@ -68,12 +69,15 @@ static bool work(const void *given)
 void exporter_main(char **argv)
 {
     const char *sandbox = argv[1] ? argv[2] : NULL;
+    ExportSettings settings = {0};
     ShippingSpec spec = {
         .state = argv[1],
+        .settings = &settings,
         .sandbox = sandbox,
         .stop = STDIN_FILENO,
         .tells_outages = !sandbox,
         .say = sandbox ? say_to_parent : say_aloud,
+        .before_sending = keep_up_with_files,
     };
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
@@ -82,7 +86,13 @@ void exporter_main(char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGTERM, SIG_IGN); /* a service manager signals all at once, and there is more to send */
-    for (bool is_last = false; spec.state && !worker_run(work, &spec) && !is_last;) {
+    Error error = {"the exporter was given no state folder"};
+    if (!spec.state || !export_settings_read(getenv(URL_VARIABLE), &settings, &error) ||
+        !exporter_confine_keeper(spec.state, &error)) {
+        spec.say(error.message);
+        _exit(EXIT_FAILURE);
+    }
+    for (bool is_last = false; !worker_run(work, &spec) && !is_last;) {
         spec.say("the exporter failed, and starts again from what it had sent");
         is_last = poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1,
                        RESTART_PAUSE / MILLISECOND) != 0;

@@ -86,6 +86,8 @@ static void on_turn(UNUSED int fd, UNUSED short what, void *context)
         feed->is_current = feed->tries_left > 0;
         feed->load = loader_load(feed->loader);
     }
+    if (feed->load.count > 0 && feed->spec->before_sending)
+        feed->spec->before_sending();
     if (feed->load.count > 0)
         courier_send(feed->courier, feed->load.request);
     else

@@ -14,6 +14,7 @@ typedef struct {
     int stop;
     bool tells_outages; /* as they begin and end, and not only what is unsent at the end */
     void (*say)(const char *message);
+    void (*before_sending)(void); /* or NULL */
 } ShippingSpec;
 
 #define SHIPPING_GRACE (2 * SECOND)

@@ -1,7 +1,6 @@
 #include "supervisor/metrics/metrics.h"
 
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,10 +10,11 @@
 #include <unistd.h>
 
 #include "audit/metrics/survey.h"
+#include "audit/otlp/backlog.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/privileges.h"
 #include "base/worker.h"
+#include "supervisor/log_readers.h"
 #include "supervisor/metrics/scrapers.h"
 
 #define RESTART_PAUSE (5 * SECOND)
@@ -26,6 +26,17 @@ enum { LINK_FD = STDIN_FILENO, LISTENER_FD = STDOUT_FILENO };
 enum { NICENESS = 5 };
 
 /* The process's side */
+
+/* It can write no file, and has no socket but those that scrapers make. */
+static const CallPermit CALLS[] = {
+    {.names = "accept4 inotify_init1 inotify_add_watch"},
+    {0},
+};
+
+static void complain(const Error *error)
+{
+    dprintf(STDERR_FILENO, "weir: no metrics: %s\n", error->message);
+}
 
 typedef struct {
     struct event_base *base;
@@ -44,7 +55,7 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *context)
         evtimer_add(worker->timer, &delay);
         return;
     }
-    dprintf(STDERR_FILENO, "weir: no metrics: %s\n", error.message);
+    complain(&error);
     worker->has_failed = true;
     event_base_loopbreak(worker->base);
 }
@@ -67,6 +78,13 @@ typedef struct {
 static bool work(const void *context)
 {
     const Brief *brief = context;
+    AUTO_FREE char *backlogs = backlog_home_path(brief->state);
+    Error error;
+    if (!log_reader_confine_worker(brief->state, CALLS, &(FilePermit){backlogs, PERMIT_FOLDER}, 1,
+                                   &error)) {
+        complain(&error);
+        return false;
+    }
     struct event_base *base = allocated(event_base_new());
     Worker worker = {.base = base, .survey = survey_new(brief->state, brief->since)};
     worker.timer = allocated(evtimer_new(base, on_timer, &worker));
@@ -90,12 +108,12 @@ void metrics_main(const char *state)
     signal(SIGCHLD, SIG_DFL);
     if (!state || read(LINK_FD, &since, sizeof since) != sizeof since)
         _exit(EXIT_FAILURE);
-    /* Root's state folder may lie in another user's home. */
     Error error;
-    if (!privileges_keep(CAPABILITY(DAC_OVERRIDE), &error)) {
-        dprintf(STDERR_FILENO, "weir: no metrics: %s\n", error.message);
+    if (!log_reader_confine_keeper(state, CALLS, &error)) {
+        complain(&error);
         _exit(EXIT_FAILURE);
     }
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user has cancelled it */
     while (!worker_run(work, &(Brief){state, since})) {
         dprintf(STDERR_FILENO, "weir: the metrics' process failed, and starts again from zero\n");
         since = clock_wall();

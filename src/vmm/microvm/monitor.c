@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <seccomp.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -12,30 +11,18 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
+#include "base/permits.h"
 #include "base/privileges.h"
 #include "vmm/attendant.h"
 
 /* Its order is these descriptors. */
 enum { OWNER, CONSOLE, DEADLINE, TAP, MEMORY, FD_COUNT };
 
-/* The last is for the sanitizers. */
-static const char *const CALLS[] = {
-    "poll",          "ppoll",           "recvfrom",   "sendto",     "timerfd_settime",
-    "clock_gettime", "restart_syscall", "exit_group", "sigaltstack"};
-
-static bool confine(Error *error)
-{
-    scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
-    bool confined = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1,
-                                     SCMP_A1(SCMP_CMP_EQ, FIONREAD, 0)) == 0;
-    for (size_t i = 0; confined && i < COUNT(CALLS); i++)
-        confined = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(CALLS[i]),
-                                    0) == 0;
-    confined = confined && privileges_drop(error) && seccomp_load(filter) == 0;
-    seccomp_release(filter);
-    return confined;
-}
+static const CallPermit CALLS[] = {
+    {.names = "poll ppoll recvfrom sendto timerfd_settime"},
+    {"ioctl", {ARGUMENT_IS(1, FIONREAD)}},
+    {0},
+};
 
 static void welcome(const int *fds)
 {
@@ -88,7 +75,7 @@ void monitor_main(void)
     close_all_but(fds, FD_COUNT);
     close_range(STDIN_FILENO, STDERR_FILENO, 0);
     Error ignored;
-    if (fork() == 0 && confine(&ignored))
+    if (fork() == 0 && privileges_drop(&ignored) && permit_only_calls(CALL_LISTS(CALLS), &ignored))
         watch(fds);
 }
 
