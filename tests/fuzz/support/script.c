@@ -1,6 +1,7 @@
 #include "support/script.h"
 
 #include <nghttp2/nghttp2.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/file.h"
@@ -173,4 +174,45 @@ void script_play(View script, bool http2)
         stage_settle();
     }
     stage_close();
+}
+
+static void add_step(Buffer *script, View step)
+{
+    buffer_add(script, step);
+    buffer_add(script, VIEW("\n~~\n"));
+}
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+
+/*
+ * Faults of state need steps in another order, which changes of bytes seldom give. So half of the
+ * mutations drop, copy or move a step, or put in one that is a single event.
+ */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    static const char *const EVENTS[] = {
+        "eg", "eo", "xg", "xo", "xp", "rg", "ro", "m0", "m1", "m2", "m4",        "/1",        "/9",
+        "t1", "t6", "t;", "p0", "p1", "p2", "k0", "k1", "k2", "q0", "fg301abcd", "fo301abcd",
+    };
+    View steps[MOST_STEPS], rest = {(const char *)data, size};
+    size_t count = 0;
+    while (rest.length > 0 && count < MOST_STEPS)
+        steps[count++] = fuzz_section(&rest);
+    enum { DROP, MOVE, COPY, ADD, KINDS } kind = rand_r(&seed) % (2 * KINDS);
+    if (kind >= KINDS || count == 0)
+        return LLVMFuzzerMutate(data, size, room);
+
+    size_t from = (size_t)rand_r(&seed) % count, to = (size_t)rand_r(&seed) % count;
+    View added = kind == ADD ? view_of(EVENTS[rand_r(&seed) % COUNT(EVENTS)]) : steps[from];
+    AUTO_BUFFER Buffer script = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (i != from || kind >= COPY)
+            add_step(&script, steps[i]);
+        if (i == to && kind != DROP)
+            add_step(&script, added);
+    }
+    size = MIN(buffer_length(&script), room);
+    memcpy(data, buffer_string(&script), size);
+    return size;
 }
