@@ -233,7 +233,7 @@ static int sign(int number)
 
 static void fuzz_versions(View input)
 {
-    View a = fuzz_section(&input), b = input;
+    View a = fuzz_section(&input), b = fuzz_section(&input), c = input;
     for (const Ecosystem *const *ecosystem = ECOSYSTEMS; *ecosystem; ecosystem++) {
         const VersionOrder *order = (*ecosystem)->order;
         REQUIRE(versions_equal(*ecosystem, a, b) == versions_equal(*ecosystem, b, a));
@@ -242,6 +242,10 @@ static void fuzz_versions(View input)
         order->is_prerelease(a);
         REQUIRE(order->compare(a, a) == 0);
         REQUIRE(sign(order->compare(a, b)) == -sign(order->compare(b, a)));
+        /* Maven's rules themselves go round in a circle: 1-0rc, 1, 1-r, 1-0rc. */
+        if (*ecosystem != &MAVEN_PACKAGES && order->is_valid(c) && order->compare(a, b) <= 0 &&
+            order->compare(b, c) <= 0)
+            REQUIRE(order->compare(a, c) <= 0);
     }
 }
 

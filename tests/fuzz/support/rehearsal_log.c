@@ -36,6 +36,7 @@ typedef struct {
     uint64_t records, started, ended; /* the last two count commands */
     bool is_closed;
     Hash hash;
+    Buffer output; /* the first command's, since the last gap */
 } Tally;
 
 /* Where the supervisor's records stand shows that no sidecar wrote one. */
@@ -60,6 +61,18 @@ static void check_type(const JsonValue *record, Tally *tally)
     }
 }
 
+/* A secret that a command prints may lie across two records. */
+static void check_output(const JsonValue *record, Tally *tally)
+{
+    if (json_member_number(record, "command") != 1)
+        return;
+    if (json_member(record, "omitted"))
+        buffer_truncate(&tally->output, 0);
+    if (is_one_of(json_member_text(record, "stream"), "stdout"))
+        buffer_add(&tally->output, json_member_text(record, "output"));
+    REQUIRE(!view_contains(buffer_view(&tally->output), VIEW(REHEARSAL_SECRET)));
+}
+
 void rehearsal_check_log(View log)
 {
     AUTO_JSON_TREE JsonTree tree = {0};
@@ -73,6 +86,8 @@ void rehearsal_check_log(View log)
         tally.hash = hash_of(line);
         check_value(record);
         check_type(record, &tally);
+        check_output(record, &tally);
     }
+    buffer_free(&tally.output);
     REQUIRE(tally.is_closed && tally.ended == tally.started);
 }
