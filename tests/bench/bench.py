@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import growth as growth_jobs
 import loads
 import made_up_log
 import osv
@@ -324,8 +325,14 @@ def query(_options):
     queries.report(proxies.WEIR)
 
 
+def growth(options):
+    """Each job at its usual size and at ten times it."""
+    growth_jobs.report(options.job)
+
+
 SECTIONS = {section.__name__: section for section in
-            (throughput, start, service, install, memory, hosts, advisories, replay, query)}
+            (throughput, start, service, install, memory, hosts, advisories, replay, query,
+             growth)}
 
 
 def main():
@@ -337,6 +344,8 @@ def main():
                         help="beside HAProxy (default: all)")
     parser.add_argument("--part", action="append", choices=SERVICE_PARTS,
                         help="of the service section (default: all)")
+    parser.add_argument("--job", action="append", metavar="WORD",
+                        help="of the growth section: those whose names hold it (default: all)")
     parser.add_argument("--sandboxes", type=int, default=500, help="in the crowd")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

@@ -6,22 +6,23 @@ import subprocess
 import time
 
 
-def _records(count):
+def _records(count, hosts):
     policy = {"version": 1, "allow": [{"host": "*.api.test"}]}
     yield f'"type":"policy","text":{json.dumps(json.dumps(policy))}'
     for number in range(1, count + 1):
-        yield (f'"type":"request","host":"h{number}.api.test","verdict":"allow",'
+        yield (f'"type":"request","host":"h{number % hosts}.api.test","verdict":"allow",'
                '"rule":"policy.yaml:3","protocol":"http/1.1","scheme":"https","method":"GET",'
                f'"path":"/v1/projects/{number}/files/{number * 7919:x}","query_keys":"page",'
                f'"port":443,"connection":{number},"request":{number}')
     yield '"type":"sandbox.end","cause":"finished"'
 
 
-def write(state, count):
+def write(state, count, hosts=None):
+    """Each request has a path of its own, and a host too unless `hosts` says how many there are."""
     (state / "logs").mkdir(parents=True)
     previous = "0" * 64
     with open(state / "logs/0123456789abcdef.jsonl", "wb") as log:
-        for seq, members in enumerate(_records(count), 1):
+        for seq, members in enumerate(_records(count, hosts or count), 1):
             line = (f'{{"v":1,"seq":{seq},"time":"2026-01-01T00:00:00.000000Z",'
                     f'"sandbox":"0123456789abcdef","prev":"{previous}",{members}}}').encode()
             log.write(line + b"\n")

@@ -45,17 +45,17 @@ def _records():
         yield from _turn(number)
 
 
-def _lines(count):
+def lines(count):
     for seq, (kind, fields) in zip(range(1, count + 1), _records()):
         yield json.dumps({"v": 1, "seq": seq, "time": "2026-01-01T00:00:00.000000Z", "type": kind,
                           "sandbox": "0123456789ab", **fields, "prev": "0" * 64},
                          separators=(",", ":")) + "\n"
 
 
-def write(state, lines):
+def write(state, texts):
     (state / "logs").mkdir(parents=True)
     with open(state / "logs/0123456789ab.jsonl", "w") as log:
-        log.writelines(lines)
+        log.writelines(texts)
 
 
 def measure(program, title, *arguments):
@@ -68,12 +68,12 @@ def measure(program, title, *arguments):
 def report(program):
     with tempfile.TemporaryDirectory() as scratch:
         state = pathlib.Path(scratch, "million")
-        write(state, _lines(1_000_000))
+        write(state, lines(1_000_000))
         for query in QUERIES:
             measure(program, " ".join(["show", *query]), "show", *query, state)
         measure(program, "export", "export", state)
         measure(program, "export --format otlp", "export", "--format=otlp", state)
-        folders, lines = [pathlib.Path(scratch, str(run)) for run in range(2000)], [*_lines(500)]
+        folders, texts = [pathlib.Path(scratch, str(run)) for run in range(2000)], [*lines(500)]
         for folder in folders:
-            write(folder, lines)
+            write(folder, texts)
         measure(program, "show --purl, 2,000 folders", "show", "--purl=pkg:npm/p7", *folders)
