@@ -107,8 +107,13 @@ static int compare(const Pattern *pattern, View text)
 static void add_pattern(Redactor *redactor, View text)
 {
     size_t place = 0;
-    while (place < redactor->count && compare(&redactor->patterns[place], text) < 0)
-        place++;
+    for (size_t end = redactor->count; place < end;) {
+        size_t middle = place + (end - place) / 2;
+        if (compare(&redactor->patterns[middle], text) < 0)
+            place = middle + 1;
+        else
+            end = middle;
+    }
     if (place < redactor->count && compare(&redactor->patterns[place], text) == 0)
         return;
     Pattern *last = APPEND(redactor->patterns, redactor->count);

@@ -1,5 +1,6 @@
 #include "policy/judge.h"
 
+#include "policy/credentials/scopes.h"
 #include "policy/floor.h"
 #include "policy/guard.h"
 #include "policy/observe.h"
@@ -324,9 +325,9 @@ bool credential_covers(const Policy *policy, const Credential *credential, const
         view_equals_caseless(request->method, VIEW("TRACK")))
         return false;
     Matches matches;
-    index_find(&policy->scopes, request->host, &matches);
-    for (const Rule *rule; (rule = matches_next(&matches));)
-        if (rule->credential == credential && !shortfall(rule, request))
+    scopes_find(policy, credential, request->host, &matches);
+    for (const Rule *rule; (rule = scopes_next(&matches));)
+        if (!shortfall(rule, request))
             return true;
     return false;
 }

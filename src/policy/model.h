@@ -47,6 +47,7 @@ struct Policy {
     /* Made from those. */
     Sites sites;
     RuleIndex allowed, denied, scopes, excepted;
+    Table first_in_scope; /* see credentials/scopes.h */
     size_t floor_denials; /* how many of `deny`, from its start, are the floor's */
     bool has_budgets;
     bool has_tunnels;

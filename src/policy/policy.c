@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "policy/credentials/scopes.h"
 #include "policy/floor.h"
 #include "policy/loading/files.h"
 
@@ -38,14 +39,7 @@ static void build_indexes(Policy *policy)
     }
     for (size_t i = 0; i < LENGTH(policy->registries); i++)
         policy->has_budgets |= budget_is_set(&policy->registries->items[i].budget);
-    for (size_t i = 0; i < LENGTH(policy->credentials); i++) {
-        Credential *credential = &policy->credentials->items[i];
-        for (size_t j = 0; j < LENGTH(credential->scope); j++) {
-            credential->scope->items[j].credential = credential;
-            credential->scope->items[j].place = credential->place;
-        }
-        index_add(&policy->scopes, credential->scope);
-    }
+    scopes_index(policy);
 }
 
 static void build_file_list(Policy *policy)
@@ -101,6 +95,7 @@ static void build_packages(Policy *policy, Remarks *remarks)
 {
     const Strings *sources = NULL;
     for (size_t i = 0; i < RULE_LAYERS; i++) {
+        packages_export_inventory(&policy->packages[i], &policy->arena);
         packages_index(&policy->packages[i]);
         packages_check(&policy->packages[i], policy->registries, remarks);
         sources =
@@ -217,6 +212,7 @@ void policy_free(Policy *policy)
     index_free(&policy->allowed);
     index_free(&policy->denied);
     index_free(&policy->scopes);
+    table_free(&policy->first_in_scope);
     index_free(&policy->excepted);
     sites_free(&policy->sites);
     for (size_t i = 0; i < RULE_LAYERS; i++)

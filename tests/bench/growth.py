@@ -93,7 +93,8 @@ def credentials(count, host="h{}.api.test"):
 
 
 def purls(count, ending="@1.0.0"):
-    return {"registries": NPM, "packages": {"deny": [f"pkg:npm/p{n}{ending}" for n in range(count)]}}
+    denied = [f"pkg:npm/p{n}{ending}" for n in range(count)]
+    return {"registries": NPM, "packages": {"deny": denied}}
 
 
 def tunnels(count):
@@ -155,6 +156,13 @@ def locking(name, make):
     return measure
 
 
+def included_locks(folder, count):
+    for n in range(count):
+        (folder / f"{n}.txt").write_text("".join(f"p{n}-{each}==1.0\n" for each in range(200)))
+        (folder / f"{n}.yaml").write_text(f"packages: {{only: {n}.txt}}")
+    return checking(lambda _: {"include": [f"{n}.yaml" for n in range(count)]})(folder, count)
+
+
 def advisories(of_package):
     def measure(folder, size):
         (folder / "osv").mkdir()
@@ -176,6 +184,7 @@ job("lock: Cargo crates", 5000, locking("Cargo.lock", lambda n: "version = 3\n" 
     f'checksum = "{digest(k)}"\n' for k in range(n))))
 job("lock: pip hashes on one line", 5000, locking("requirements.txt", lambda n: "p==1.0" + "".join(
     f" --hash=sha256:{digest(k)}" for k in range(n))))
+job("lock: a file in each include", 25, included_locks)
 job("advisories", 2000, advisories("p{}"))
 job("advisories of one package", 2000, advisories("p"))
 
@@ -193,20 +202,21 @@ def sandbox(folder, **policy):
 
 
 def asking(make, count, status=200):
-    """`make(size)` gives the policy's keys, a path, and header fields, for `count` requests."""
+    """`make(size)` gives the policy's keys, a path, and header fields, for `count` requests.
+    With no `status` the origin may turn them down."""
     def measure(folder, size):
         policy, path, fields = make(size)
         with sandbox(folder, **policy) as shell:
             (folder / "workspace/fields").write_text("\n".join(fields))
 
-            def ask(times):
-                statuses = shell.run(f"curl -sg --http1.1 -H @fields -w '%{{stderr}}%{{http_code}} '"
-                                     f" $(yes 'https://api.test{path}' | head -{times})"
-                                     " 2>&1 >/dev/null")
-                assert statuses.split() == [str(status)] * times, statuses[:100]
+            def ask():
+                statuses = shell.run("curl -sg --http1.1 -H @fields -w '%{stderr}%{http_code} ' "
+                                     f"$(yes 'https://api.test{path}' | head -{count}) "
+                                     "2>&1 >/dev/null")
+                assert statuses.split() == [str(status or statuses[:3])] * count, statuses[:100]
 
             shell.run("set -f; curl -s https://api.test/")  # the first handshakes
-            return during(shell.process.pid, lambda: ask(count))
+            return during(shell.process.pid, ask)
     return measure
 
 
@@ -222,8 +232,8 @@ def long_path(pattern, piece):
 
 
 def many_fields(fields):
-    return lambda n: ({"allow": [], "limits": {"header_fields": 20000, "request_head": "1M"}},
-                      "/", fields(n))
+    return lambda n: ({"limits": {"header_fields": 20000, "request_head": "1M"}}, "/hello",
+                      fields(n))
 
 
 def listing(kind, path, make, **packages):
@@ -285,7 +295,11 @@ job("200 requests: denied purls", 10000, asking(
 job("20 requests: a path against **", 1500, asking(long_path("/**/a/**/a/a/**/b", "a/"), 20, 403))
 job("20 requests: a path against *", 1500, asking(long_path("/*a*aaaa*b", "a"), 20, 403))
 job("20 requests: header fields", 1000,
-    asking(many_fields(lambda n: [f"X-{k}: 1" for k in range(n)]), 20, 403))
+    asking(many_fields(lambda n: [f"X-{k}: 1" for k in range(n)]), 20, None))
+job("20 requests: hop-by-hop fields", 500, asking(many_fields(lambda n: [
+    *(f"X-{k}: 1" for k in range(n)), "Connection: " + ",".join(f"x-{k}" for k in range(n))]), 20))
+job("20 requests: query parameters", 300,
+    asking(lambda n: ({}, "/hello?" + "&".join(f"{k:x}" for k in range(n)), []), 20, None))
 job("metadata: versions, min_age", 5000, listing("npm", "p", packument, min_age="3d"))
 job("metadata: versions, denied", 5000, listing("npm", "p", packument, deny=["pkg:npm/p@>1.9.0"]))
 job("open connections", 300, in_guest(CONNECTIONS))
@@ -313,12 +327,22 @@ def ancestors(state, count):
         for n in range(1, count)))
 
 
-def real_runs(count, script):
-    def write(state, size):
-        for _ in range(count(size)):
-            subprocess.run([*proxies.weir_command(state.parent), "sh", "-c", script.format(size)],
-                           check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-    return write
+def downloads(state, count):
+    """A real run's log, since some readers verify it. Each download is of another version."""
+    tarballs = LAB / "www/bench/growth/real/-"
+    tarballs.mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        (tarballs / f"real-1.{number}.0.tgz").write_text(str(number))
+    subprocess.run([*proxies.weir_command(state.parent, registries=NPM), "curl", "-fZ",
+                    "--no-progress-meter", f"{REGISTRY}/real/-/real-1.[0-{count - 1}].0.tgz"],
+                   check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+
+
+def sandboxes(state, count):
+    with serving.service(state.parent / "service") as api:
+        for _ in range(count):
+            api.remove(api.create(isolation="namespace"))
+        shutil.copytree(api.folder / "state", state, ignore=shutil.ignore_patterns("*.sock"))
 
 
 def crowded_start(folder, count):
@@ -336,12 +360,10 @@ job("log show --tree: records", 10000, reading(turns, "log", "show", "--tree"))
 job("log show --tree: ancestors", 3000, reading(ancestors, "log", "show", "--tree"))
 job("log export: records", 10000, reading(turns, "log", "export"))
 job("log export, OTLP: records", 10000, reading(turns, "log", "export", "--format=otlp"))
-job("log sbom: records", 10000, reading(turns, "log", "sbom"))
-job("log report: requests", 1000, reading(
-    real_runs(lambda _: 1, "curl -sZ 'https://api.test/hello?[1-{}]'"), "log", "report"))
-job("log verify: requests", 1000, reading(
-    real_runs(lambda _: 1, "curl -sZ 'https://api.test/hello?[1-{}]'"), "log", "verify"))
-job("log verify: logs", 15, reading(real_runs(int, "true"), "log", "verify"))
+job("log sbom: packages", 1000, reading(downloads, "log", "sbom"))
+job("log report: requests", 1000, reading(downloads, "log", "report"))
+job("log verify: requests", 1000, reading(downloads, "log", "verify"))
+job("log verify: logs", 10, reading(sandboxes, "log", "verify"))
 job("learn: hosts", 10000, reading(made_up_log.write, "policy", "learn"))
 job("learn: paths", 10000, reading(
     lambda state, n: made_up_log.write(state, n, hosts=20), "policy", "learn"))

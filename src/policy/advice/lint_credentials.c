@@ -27,8 +27,8 @@ static bool lists_may_meet(const Strings *a, const Strings *b,
 static bool rules_may_meet(const Rule *scope, const Rule *rule)
 {
     const Ports *ports = rule_ports(scope);
-    bool shares_port = false;
-    for (size_t i = 0; i < ports->count; i++)
+    bool shares_port = ports->count * rule_ports(rule)->count > MIB;
+    for (size_t i = 0; i < ports->count && !shares_port; i++)
         shares_port |= ports_contain(rule_ports(rule), ports->items[i]);
     return shares_port && lists_may_meet(scope->methods, rule->methods, is_same) &&
            lists_may_meet(scope->paths, rule->paths, paths_may_meet);

@@ -5,7 +5,7 @@
 #include <regex.h>
 
 #include "base/units.h"
-#include "policy/model.h"
+#include "policy/credentials/scopes.h"
 
 bool credential_accepts(const Credential *credential, View secret)
 {
@@ -79,9 +79,9 @@ void credential_describe_limits(const Credential *credential, Buffer *out)
 bool credential_reaches(const Policy *policy, const Credential *credential, const Host *host)
 {
     Matches matches;
-    index_find(&policy->scopes, host, &matches);
-    for (const Rule *rule; (rule = matches_next(&matches));)
-        if (!credential || rule->credential == credential)
-            return true;
-    return false;
+    if (credential)
+        scopes_find(policy, credential, host, &matches);
+    else
+        index_find(&policy->scopes, host, &matches);
+    return matches.count > 0;
 }

@@ -4,21 +4,67 @@
 
 typedef enum { ROLE_ALLOW, ROLE_DENY, ROLE_SCOPE } Role;
 
-static bool shares_port(const Rule *tunnel, const Rule *rule, Role role)
+enum { EVERY_PORT = 0, SOME_PORT = UINT16_MAX + 1 };
+
+/* A chain is the rules of an index that have one host pattern. */
+typedef struct {
+    const Rule *chain;
+    size_t port;
+} HostPort;
+
+/* Of the rules for a host and port, only the first is compared with others, and stands for all. */
+typedef struct {
+    const RuleIndex *hosts;
+    Role role;
+    bool are_tunnels; /* or else rules that need their requests to be seen */
+    Table first;
+    Arena arena;
+} Rivals;
+
+static void rivals_free(Rivals *rivals)
 {
-    if (role == ROLE_DENY && !rule->ports)
-        return true;
-    for (size_t i = 0; i < tunnel->ports->count; i++)
-        if (ports_contain(rule_ports(rule), tunnel->ports->items[i]))
-            return true;
-    return false;
+    table_free(&rivals->first);
+    arena_free(&rivals->arena);
 }
 
-/* The two have hosts in common. A tunnel would carry requests past the other unseen. */
+static const Rule *first_at(const Rivals *rivals, HostPort where)
+{
+    return table_get(&rivals->first, (View){(const char *)&where, sizeof where});
+}
+
+static void file_rule(Rivals *rivals, HostPort where, const Rule *rule)
+{
+    if (first_at(rivals, where))
+        return;
+    const char *key = arena_string(&rivals->arena, (View){(const char *)&where, sizeof where});
+    table_put(&rivals->first, (View){key, sizeof where}, (void *)rule);
+}
+
+static bool needs_requests(const Rule *rule, Role role)
+{
+    if (role == ROLE_ALLOW && rule->site)
+        return !rule->site->registry->is_watched || rule->site->registry->is_judged;
+    return role == ROLE_SCOPE || rule->methods || rule->paths;
+}
+
+static void file_chain(Rivals *rivals, const Rule *chain)
+{
+    if (first_at(rivals, (HostPort){chain, SOME_PORT}))
+        return;
+    file_rule(rivals, (HostPort){chain, SOME_PORT}, chain);
+    for (const Rule *rule = chain; rule; rule = rule->next) {
+        if (!rivals->are_tunnels && !needs_requests(rule, rivals->role))
+            continue;
+        if (rivals->role == ROLE_DENY && !rule->ports)
+            file_rule(rivals, (HostPort){chain, EVERY_PORT}, rule);
+        for (size_t i = 0; i < rule_ports(rule)->count; i++)
+            file_rule(rivals, (HostPort){chain, rule_ports(rule)->items[i]}, rule);
+    }
+}
+
+/* The two have a host and port in common. A tunnel would carry requests past the other unseen. */
 static void check_pair(const Rule *tunnel, const Rule *rule, Role role, Remarks *remarks)
 {
-    if (!shares_port(tunnel, rule, role))
-        return;
     if (role == ROLE_ALLOW && rule->site && rule->site->registry->is_watched) {
         if (rule->site->registry->is_judged)
             mistake_in(remarks, tunnel->place,
@@ -52,26 +98,37 @@ static bool has_room(const Remarks *remarks)
 }
 
 /* Two host patterns overlap only if one covers the other, so each side looks up the other. */
-static void check_within_tunnels(const RuleIndex *tunnels, const Rules *rules, Role role,
-                                 Remarks *remarks)
+static void check_against(Rivals *rivals, const Rule *rule, Role role, Remarks *remarks)
 {
-    for (size_t i = 0; i < LENGTH(rules) && has_room(remarks); i++) {
-        Matches matches;
-        index_find_pattern(tunnels, rules->items[i].host, &matches);
-        for (const Rule *tunnel; (tunnel = matches_next(&matches));)
-            check_pair(tunnel, &rules->items[i], role, remarks);
+    Matches matches;
+    index_find_pattern(rivals->hosts, rule->host, &matches);
+    const Ports *ports = rule_ports(rule);
+    size_t others = role == ROLE_DENY && !rule->ports ? SOME_PORT : EVERY_PORT;
+    for (size_t i = 0; i < matches.count; i++) {
+        file_chain(rivals, matches.chains[i]);
+        for (size_t j = 0; j <= ports->count && has_room(remarks); j++) {
+            size_t port = j < ports->count ? ports->items[j] : others;
+            const Rule *rival = first_at(rivals, (HostPort){matches.chains[i], port});
+            if (rival && rivals->are_tunnels)
+                check_pair(rival, rule, role, remarks);
+            else if (rival)
+                check_pair(rule, rival, rivals->role, remarks);
+        }
     }
+}
+
+static void check_within_tunnels(Rivals *tunnels, const Rules *rules, Role role, Remarks *remarks)
+{
+    for (size_t i = 0; i < LENGTH(rules); i++)
+        check_against(tunnels, &rules->items[i], role, remarks);
 }
 
 static void check_around_tunnels(const Rules *tunnels, const RuleIndex *rules, Role role,
                                  Remarks *remarks)
 {
-    for (size_t i = 0; i < tunnels->count && has_room(remarks); i++) {
-        Matches matches;
-        index_find_pattern(rules, tunnels->items[i].host, &matches);
-        for (const Rule *rule; (rule = matches_next(&matches));)
-            check_pair(&tunnels->items[i], rule, role, remarks);
-    }
+    __attribute__((cleanup(rivals_free))) Rivals rivals = {.hosts = rules, .role = role};
+    for (size_t i = 0; i < tunnels->count; i++)
+        check_against(&rivals, &tunnels->items[i], ROLE_ALLOW, remarks);
 }
 
 static void check_tunnels(const Policy *policy, Remarks *remarks)
@@ -82,13 +139,14 @@ static void check_tunnels(const Policy *policy, Remarks *remarks)
             tunnels->items[tunnels->count++] = policy->allow->items[i];
     __attribute__((cleanup(index_free))) RuleIndex index = {0};
     index_add(&index, tunnels);
+    __attribute__((cleanup(rivals_free))) Rivals rivals = {.hosts = &index, .are_tunnels = true};
 
     for (size_t i = 0; i < LENGTH(policy->credentials); i++)
-        check_within_tunnels(&index, policy->credentials->items[i].scope, ROLE_SCOPE, remarks);
-    check_within_tunnels(&index, policy->allow, ROLE_ALLOW, remarks);
-    check_within_tunnels(&index, policy->sites.known, ROLE_ALLOW, remarks);
-    check_within_tunnels(&index, policy->sites.open, ROLE_ALLOW, remarks);
-    check_within_tunnels(&index, policy->deny, ROLE_DENY, remarks);
+        check_within_tunnels(&rivals, policy->credentials->items[i].scope, ROLE_SCOPE, remarks);
+    check_within_tunnels(&rivals, policy->allow, ROLE_ALLOW, remarks);
+    check_within_tunnels(&rivals, policy->sites.known, ROLE_ALLOW, remarks);
+    check_within_tunnels(&rivals, policy->sites.open, ROLE_ALLOW, remarks);
+    check_within_tunnels(&rivals, policy->deny, ROLE_DENY, remarks);
     check_around_tunnels(tunnels, &policy->allowed, ROLE_ALLOW, remarks);
     check_around_tunnels(tunnels, &policy->denied, ROLE_DENY, remarks);
     check_around_tunnels(tunnels, &policy->scopes, ROLE_SCOPE, remarks);

@@ -167,6 +167,30 @@ static bool read_items(Reader *reader, const Key *key, const Node *node, AnyList
     return is_sound;
 }
 
+/* A key's list has room for a power of two of items, so that few includes make it move. */
+static size_t room_for(size_t count)
+{
+    size_t room = 1;
+    while (room < count)
+        room *= 2;
+    return room;
+}
+
+static AnyList *new_list(Arena *arena, size_t count, size_t size)
+{
+    return arena_allocate(arena, sizeof(AnyList) + room_for(count) * size);
+}
+
+static AnyList *extend(Arena *arena, AnyList *list, const AnyList *more, size_t size)
+{
+    size_t count = list->count + more->count;
+    if (count > room_for(list->count))
+        list = memcpy(new_list(arena, count, size), list, sizeof *list + list->count * size);
+    memcpy(list->items + list->count * size, more->items, more->count * size);
+    list->count = count;
+    return list;
+}
+
 /* What an included file has put in the field is added to, if it is a list, or else replaced. */
 static bool read_key(Reader *reader, const Key *key, const Node *node, void *object)
 {
@@ -182,11 +206,11 @@ static bool read_key(Reader *reader, const Key *key, const Node *node, void *obj
     if (!(key->flags & KEY_LIST))
         return read_value(reader, key, node, field);
 
-    AnyList *list = arena_allocate(reader->arena, sizeof *list + count * key->type->size);
+    AnyList *list = new_list(reader->arena, count, key->type->size);
     bool is_sound = read_items(reader, key, node, list);
     void *joined;
     memcpy(&joined, field, sizeof joined);
-    joined = list_join(reader->arena, joined, list, key->type->size);
+    joined = joined ? extend(reader->arena, joined, list, key->type->size) : list;
     memcpy(field, &joined, sizeof joined);
     return is_sound;
 }

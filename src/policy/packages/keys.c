@@ -122,24 +122,32 @@ static const Key ONLY_KEYS[] = {
     {0},
 };
 
+/* Each file that has the key adds to the lists, and to what the files that it includes have read.
+ */
 static bool finish_only(Reader *reader, void *object, Error *error)
 {
     struct OnlyRule *only = object;
-    if (only->inventory) /* from an included file, whose lists this one now has too */
-        inventory_free(only->inventory);
-    only->inventory = inventory_new();
+    if (!only->inventory)
+        only->inventory = inventory_new();
     if (!reader->surroundings)
         return inventory_import(only->inventory, view_of(only->listed), error);
-    for (size_t i = 0; i < only->files->count; i++)
-        if (!inventory_read(only->inventory, only->files->items[i], reader->surroundings, error))
+    while (only->files_read < only->files->count)
+        if (!inventory_read(only->inventory, only->files->items[only->files_read++],
+                            reader->surroundings, error))
             return fail_while(error, "only");
-    for (const char *const *file = inventory_files(only->inventory); *file; file++)
-        reader_note_file(reader, arena_string(reader->arena, view_of(*file)));
-    AUTO_BUFFER Buffer listed = {0};
-    inventory_export(only->inventory, &listed);
-    if (buffer_length(&listed) > 0)
-        only->listed = arena_string(reader->arena, buffer_view(&listed));
+    for (const char *file; (file = inventory_files(only->inventory)[only->files_noted]);
+         only->files_noted++)
+        reader_note_file(reader, arena_string(reader->arena, view_of(file)));
     return true;
+}
+
+void packages_export_inventory(Packages *packages, Arena *arena)
+{
+    AUTO_BUFFER Buffer listed = {0};
+    if (packages->only.files_read > 0)
+        inventory_export(packages->only.inventory, &listed);
+    if (buffer_length(&listed) > 0)
+        packages->only.listed = arena_string(arena, buffer_view(&listed));
 }
 
 static const Type ONLY_TYPE = {

@@ -40,10 +40,14 @@ typedef struct {
         PackageSet except;
         const char *place;
         Inventory *inventory;
+        size_t files_read, files_noted; /* of `files`; of the inventory's */
     } only;
 } Packages;
 
 extern const Type PACKAGES_TYPE;
+
+/* Fills `only.listed`, once all files have been read. */
+void packages_export_inventory(Packages *packages, Arena *arena);
 
 void packages_index(Packages *packages);
 void packages_free(Packages *packages);
