@@ -1,4 +1,6 @@
-"""Faults that other egress guards have had. docs/security.md names a test for each."""
+"""Faults that other egress guards have had. docs/security.md names a test for each, and for
+each promise.
+"""
 
 import ctypes
 import re
@@ -13,13 +15,13 @@ CLONE_NEWUSER = 0x10000000
 
 
 def test_the_tests_that_the_manual_names_exist():
-    section = (CHECKOUT / "docs/security.md").read_text().split("## Known faults of guards")[1]
-    rows = re.findall(r"(?m)^\| [A-Z].* \| (.*) \|$", section.split("\n## ")[0])
+    section = (CHECKOUT / "docs/security.md").read_text().split("## Promises and their tests")[1]
+    rows = re.findall(r"(?m)^\| [A-Z].* \| (.*) \|$", section)
     sources = "".join(path.read_text() for pattern in ("e2e/test_*.py", "unit/**/*.c")
                       for path in (CHECKOUT / "tests").glob(pattern))
     existing = set(re.findall(r"(?:def test_|\bTEST(?:_ROWS)?\()\s*(\w+)", sources))
     named = [set(re.findall(r"`(\w+)`", row)) for row in rows]
-    assert len(named) > 20 and all(named)
+    assert len(named) > 30 and all(named)
     assert set().union(*named) - existing == set()
 
 
