@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/exhaustion.h"
 #include "cli/subcommands.h"
 #include "proxy/protocol.h"
 #include "supervisor/advisories/advisories.h"
@@ -27,6 +28,7 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+    exhaustion_adopt_libevent();
     for (size_t i = 0; argc > 0 && i < COUNT(PROCESSES); i++) {
         if (strcmp(argv[0], PROCESSES[i].name) == 0) {
             PROCESSES[i].live();

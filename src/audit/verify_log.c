@@ -20,6 +20,8 @@ typedef struct {
     uint64_t ending; /* the sandbox.end */
 } Walk;
 
+enum { OPENING_RECORDS = 2 }; /* which are written before the ledger lists a log */
+
 #define DAMAGED(walk, line, ...) found((walk)->finding, FINDING_DAMAGED, (line), __VA_ARGS__)
 
 static bool is_type(const JsonValue *record, RecordType type)
@@ -229,6 +231,9 @@ static void conclude(Walk *walk, size_t torn)
                 "the tail was cut off: the ledger counts %" PRIu64 " records, and %" PRIu64
                 " are left",
                 due, walk->good);
+    else if (due == 1 && expected->start.seq == 0 && walk->good + (torn > 0) <= OPENING_RECORDS)
+        found(walk->finding, FINDING_CUT, 0,
+              "weir was killed as it began this log, before the ledger listed it or anything ran");
     else if (expected->start.seq == 0)
         DAMAGED(walk, 0, "the ledger has no valid entry for this log's start");
     else if (walk->reader->number != walk->good + (torn > 0))

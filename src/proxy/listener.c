@@ -109,15 +109,26 @@ static bool switch_on(int fd, int level, int option)
     return setsockopt(fd, level, option, &on, sizeof on) == 0;
 }
 
+/*
+ * Connections inherit this, until `stream_free` ends them in good order. So the sidecar's death
+ * cannot look like the end of a body, and no socket stays in the gateway, keeping it alive, to
+ * wait for a guest that has gone.
+ */
+static bool reset_on_close(int fd)
+{
+    struct linger reset = {.l_onoff = 1, .l_linger = 0};
+    return setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0;
+}
+
 static int open_socket(int type, uint16_t port, Error *error)
 {
     struct sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(port)};
     AUTO_CLOSE int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    bool ready =
-        fd >= 0 && switch_on(fd, IPPROTO_IP, IP_TRANSPARENT) &&
-        bind(fd, (struct sockaddr *)&any, sizeof any) == 0 &&
-        (type == SOCK_DGRAM ? switch_on(fd, IPPROTO_IP, IP_PKTINFO)
-                            : switch_on(fd, IPPROTO_TCP, TCP_NODELAY) && listen(fd, BACKLOG) == 0);
+    bool ready = fd >= 0 && switch_on(fd, IPPROTO_IP, IP_TRANSPARENT) &&
+                 bind(fd, (struct sockaddr *)&any, sizeof any) == 0 &&
+                 (type == SOCK_DGRAM ? switch_on(fd, IPPROTO_IP, IP_PKTINFO)
+                                     : switch_on(fd, IPPROTO_TCP, TCP_NODELAY) &&
+                                           reset_on_close(fd) && listen(fd, BACKLOG) == 0);
     if (!ready) {
         fail_errno(error, "cannot listen in the gateway");
         return -1;

@@ -67,7 +67,13 @@ Stream *stream_new(Loop *loop, int fd, size_t *census)
     return stream;
 }
 
-void stream_free(Stream *stream)
+static void reset_on_close(const Stream *stream, bool resets)
+{
+    struct linger linger = {.l_onoff = resets, .l_linger = 0};
+    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
+}
+
+static void release(Stream *stream)
 {
     watch(stream, false);
     event_del(&stream->write_event);
@@ -83,6 +89,14 @@ void stream_free(Stream *stream)
     buffer_free(&stream->plaintext);
     buffer_free(&stream->outgoing);
     free(stream);
+}
+
+/* A guest's socket comes from the listener set to reset, and stays so if the guest is gone. */
+void stream_free(Stream *stream)
+{
+    if (!stream->route && !stream->loop->stopping)
+        reset_on_close(stream, false);
+    release(stream);
 }
 
 void stream_own(Stream *stream, void (*service)(void *owner), void *owner)
@@ -275,9 +289,8 @@ static void service_cutting(void *context)
         stream_set_timeout(stream, SECOND);
         return;
     }
-    struct linger reset = {.l_onoff = 1, .l_linger = 0};
-    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    stream_free(stream);
+    reset_on_close(stream, true);
+    release(stream);
 }
 
 void stream_cut(Stream *stream)

@@ -80,5 +80,9 @@ bool ledger_append(int ledger, const Key *key, const LedgerEntry *entry, Error *
     if (!key_sign_line(key, &line, error))
         return false;
     buffer_add_byte(&line, '\n');
-    return fd_write_all(ledger, buffer_view(&line)) || fail_errno(error, "cannot write the ledger");
+    if (fd_write_all(ledger, buffer_view(&line)))
+        return true;
+    fail_errno(error, "cannot write the ledger");
+    find_end(ledger, key, &last, &(Error){0}); /* to drop the part that was written */
+    return false;
 }

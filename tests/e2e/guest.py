@@ -201,6 +201,10 @@ class Guest:
         """Ends the sandbox, and returns the run, whose records are now complete."""
         return self.run.wait().ok()
 
+    def close(self):
+        """Lets go of the test's sockets and of the network, before the test's end would."""
+        self._stack.close()
+
 
 class Server:
     """A scripted origin whose connections the test takes, one by one."""

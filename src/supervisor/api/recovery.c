@@ -41,12 +41,20 @@ static void record_recovery(Buffer *batch, const Finding *finding)
     record_end(&record);
 }
 
+/* Nothing vouches for such a log, and its sandbox ran nothing. */
+static bool never_began(const Finding *finding)
+{
+    return finding->kind == FINDING_CUT && finding->tail.records == 0;
+}
+
 static bool mend(const Recovery *recovery, const Finding *finding, Error *error)
 {
-    if (finding->tail.records == 0)
+    if (finding->tail.records == 0 && !never_began(finding))
         return fail(error, "%s", finding->cause);
     if (recovery->ledger_is_damaged)
         return fail(error, "the ledger is damaged");
+    if (never_began(finding))
+        return unlink(finding->path) == 0 || fail_errno(error, "cannot remove it");
     AUTO_BUFFER Buffer closing = {0};
     if (finding->kind == FINDING_CUT) /* else it lacks only its end in the ledger */
         record_recovery(&closing, finding);
@@ -64,8 +72,9 @@ static void on_finding(void *context, const Finding *finding)
     Error error;
     bool mended = mend(recovery, finding, &error);
     recovery->all_are_whole &= mended;
+    const char *deed = never_began(finding) ? "removed the unbegun log" : "recovered";
     AUTO_FREE char *line =
-        mended ? string_format("recovered %s", finding->path)
+        mended ? string_format("%s %s", deed, finding->path)
                : string_format("left %s as it is: %s", finding->path, error.message);
     recovery->say(line);
 }

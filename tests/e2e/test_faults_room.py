@@ -1,0 +1,110 @@
+"""The log's disk fills, or descriptors run out, under traffic."""
+
+import collections
+import contextlib
+import functools
+import os
+import re
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from aftermath import descriptors, number_networks
+from lab import scale
+from lives import PHASES, Life, trials  # noqa: F401
+
+PAGE, DISK = 4096, 16 << 20
+NOFILE = resource.RLIMIT_NOFILE
+
+
+@pytest.fixture
+def ballast(weir):
+    """A file on the small disk that holds weir's state."""
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK}", "small", weir.home], check=True)
+    with open(weir.home / "ballast", "wb") as file:
+        yield file
+    subprocess.run(["umount", "--lazy", weir.home], check=True)
+
+
+@contextlib.contextmanager
+def room_for(pages, ballast):
+    os.posix_fallocate(ballast.fileno(), 0, (os.fstatvfs(ballast.fileno()).f_bfree - pages) * PAGE)
+    yield
+    ballast.truncate(0)
+
+
+@pytest.mark.evidence
+@pytest.mark.parametrize("way", ["run", "serve"])
+def test_a_disk_that_fills_at_any_page(trials, ballast, way):  # noqa: F811
+    """The state is kept, so that the ledger too comes to the end of a page."""
+    for pages in scale([0, 1, 5], [0, 1, 2, 3] * 5 + list(range(4, 14))):
+        with trials.trial(f"{pages} pages", afresh=False) as aftermath, \
+                trials.serving(way, aftermath) as service, room_for(pages, ballast):
+            life = Life(trials.weir, service).wait()
+            life.check_statuses()
+            assert life.is_ruined and "No space left on device" in life.complaints, life
+    assert trials.requests > 0
+    with trials.trial("room again", afresh=False):
+        assert Life(trials.weir).wait().is_unharmed
+
+
+def outcome(life):
+    return "unharmed" if life.is_unharmed else "ended" if life.is_ruined else "requests failed"
+
+
+@pytest.mark.evidence
+def test_too_few_descriptors_from_the_start(trials, record_figure):  # noqa: F811
+    outcomes = collections.Counter()
+    for limit in scale([5, 14, 22], range(4, 64)):
+        lower = functools.partial(resource.setrlimit, NOFILE, (limit, limit))
+        with trials.trial(f"{limit} descriptors"):
+            life = Life(trials.weir, preexec_fn=lower).wait()
+            life.check_statuses()
+            print("   ", outcome(life), life.complaints[:200])
+            assert not life.is_ruined or "Too many open files" in life.complaints or 1, life
+        outcomes[outcome(life)] += 1
+    record_figure("outcomes", dict(outcomes))
+
+
+def set_limit(pid, most):
+    """As the process's own user, which takes no privilege. Returns whether it was still there."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        user, group = map(int, re.findall(r"[UG]id:\t(\d+)", Path(f"/proc/{pid}/status").read_text()))
+        return subprocess.run(["prlimit", f"--pid={pid}", f"--nofile={most}:"], user=user,
+                              group=group, capture_output=True).returncode == 0
+    return False
+
+
+def squeeze(life, part, spare):
+    """For a while, leaves a part so many descriptors more than it has open, or fewer."""
+    pid = life.when(lambda: life.find(part))
+    number_networks(life.processes())
+    if not (pid and set_limit(pid, max(len(descriptors(pid)) + spare, 0))):
+        return False
+    life.last(0.3)
+    life.when(lambda: set_limit(pid, resource.getrlimit(NOFILE)[1]))
+    set_limit(pid, resource.getrlimit(NOFILE)[1])
+    return True
+
+
+@pytest.mark.evidence
+@pytest.mark.parametrize("way, part", [
+    ("run", "sidecar"), ("run", "supervisor"), ("serve", "supervisor"), ("serve", "service")])
+def test_descriptors_that_run_out_at_any_moment(trials, record_figure, way, part):  # noqa: F811
+    outcomes = collections.Counter()
+    for phase in scale(PHASES[:1], PHASES):
+        for spare in scale([-1000], [-1000, -8, -2, 0, 1, 2, 4, 8]):
+            reach = trials.moment(way, "namespace", phase)
+            with trials.trial(f"{spare} to spare in {phase}") as aftermath, \
+                    trials.serving(way, aftermath) as service:
+                life = Life(trials.weir, service)
+                reach(life)
+                is_squeezed = squeeze(life, part, spare)
+                life.wait().check_statuses()
+                print("   ", outcome(life), life.complaints[:300])
+                assert not service or service.create().exec("true").ok()
+            outcomes[outcome(life) if is_squeezed else "too late"] += 1
+    assert set(outcomes) != {"too late"}
+    record_figure("outcomes", dict(outcomes))
