@@ -29,7 +29,7 @@ ALLOWED = [("--http2", "https://two{}.api.test", 6), ("--http1.1", "https://one{
            ("--data-binary @/etc/passwd", "http://plain{}.api.test", 2)]
 REQUESTS = ROUNDS * sum(count for _, _, count in ALLOWED)
 
-# A line of input crashes the guest from within, where no process of the host is the agent.
+# It ends once its input has. A line of input can crash a guest whose agent is out of our reach.
 SCRIPT = """
     exec 3<&0; (read -r last_words <&3 && eval "$last_words") >/dev/null 2>&1 &
     echo started; echo stray >/dev/udp/198.51.100.66/9
@@ -38,7 +38,7 @@ SCRIPT = """
         curl+=(-w '%{http_code} %{url}\\n')
     done; }
     set -f; ask "$@"; curl -s --no-progress-meter --parallel --parallel-max 8 "${curl[@]:1}"
-    echo stray >/dev/udp/outsider.test/443; echo finished
+    echo stray >/dev/udp/outsider.test/443; echo finished; wait
 """
 CRASHES = {"microvm": "echo c >/proc/sysrq-trigger\n", "gvisor": "kill -KILL 1\n"}
 PROGRAMS = {"sidecar": "weir-sidecar", "agent": "weir-agent",
@@ -104,11 +104,15 @@ class Life:
 
     def reach(self, phase, share, span=0):
         """Waits until a share of the phase's `span` has passed, or of the traffic has arrived."""
-        if phase != "start-up":
-            self.when(lambda: self._marks[phase].wait(0.01))
+        if phase == "start-up":
+            time.sleep(share * span)
+        else:
+            self.when(lambda: self._marks["traffic"].wait(0.01))
+        number_networks(self.processes())
         if phase == "traffic":
             self.when(lambda: "".join(self._origin.lines()).count(self._prefix) > share * REQUESTS)
-        else:
+        elif phase == "shut-down":
+            self.when(lambda: self._marks["shut-down"].wait(0.01))
             time.sleep(share * span)
 
     def last(self, seconds):
@@ -139,11 +143,9 @@ class Life:
         """Returns whether the part was there to be killed."""
         with contextlib.suppress(ProcessLookupError, BrokenPipeError, ValueError):
             if part == "agent" and self.isolation in CRASHES:
-                number_networks(self.processes())
                 self._command.send(CRASHES[self.isolation])
                 return self.wait().is_ruined
-            if pid := self.when(lambda: self.find(part)):
-                number_networks(self.processes())
+            if (pid := self.when(lambda: self.find(part))) and command_line(pid)[0]:  # no zombie
                 os.kill(pid, signal.SIGKILL)
                 return True
         return False
@@ -230,9 +232,9 @@ class Trials:
         return {"start-up": times["traffic"] - times["start-up"],
                 "shut-down": times["end"] - times["shut-down"]}
 
-    def moment(self, way, isolation, phase):
+    def moment(self, way, isolation, phase, latest=1):
         """Chooses one. Returns a function that waits until a life has come that far."""
-        share = self.chance.random()
+        share = self.chance.uniform(0, latest)
         span = 0 if phase == "traffic" else self._spans(way, isolation)[phase]
         return lambda life: life.reach(phase, share, span)
 

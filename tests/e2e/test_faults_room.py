@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from aftermath import descriptors, number_networks
+from aftermath import descriptors
 from lab import scale
 from lives import PHASES, Life, trials  # noqa: F401
 
@@ -80,7 +80,6 @@ def set_limit(pid, most):
 def squeeze(life, part, spare):
     """For a while, leaves a part so many descriptors more than it has open, or fewer."""
     pid = life.when(lambda: life.find(part))
-    number_networks(life.processes())
     if not (pid and set_limit(pid, max(len(descriptors(pid)) + spare, 0))):
         return False
     life.last(0.3)

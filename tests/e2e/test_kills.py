@@ -21,9 +21,9 @@ PLANS = [
 ]
 
 
-def kill_once(trials, isolation, way, part, phase):  # noqa: F811
+def kill_once(trials, isolation, way, part, phase, latest):  # noqa: F811
     """Returns whether the victim was still there."""
-    weir, reach = trials.weir, trials.moment(way, isolation, phase)
+    weir, reach = trials.weir, trials.moment(way, isolation, phase, latest)
     with trials.trial(f"the {part} in {phase}") as aftermath, \
             trials.serving(way, aftermath) as service:
         neighbour = service and service.create(isolation="namespace")
@@ -50,7 +50,9 @@ def test_a_kill_at_any_moment(trials, record_figure, isolation, way, parts, coun
     for phase, part in itertools.islice(itertools.cycle(itertools.product(PHASES, parts)), count):
         if part == "agent" and isolation != "namespace":
             phase = "traffic"  # it takes a command to reach it
-        assert any(kill_once(trials, isolation, way, part, phase) for _ in range(50))
+        # A part that had ended already is tried again, sooner.
+        assert any(kill_once(trials, isolation, way, part, phase, 0.5 ** misses)
+                   for misses in range(30))
         kills.update([part, phase])
     assert way == "run" or trials.cuts == 0  # the service leaves none for a restart
     record_figure("kills", f"{count}: {dict(kills)}")
