@@ -166,7 +166,7 @@ static const struct {
         SAY(": ", "detail", "", plain)}},
     [RECORD_DNS] = {"dns", {
         SAY("lookup of ", "host", "", plain), SAY(" (", "query_type", ")", plain),
-        SAY(" -> ", "address", "", plain), REASON, RULE}},
+        SAY(" -> ", "address", "", plain), SAY("", "count", " lookups", plain), REASON, RULE}},
     [RECORD_PACKET] = {"packet", {
         SAY("", "protocol", " ", plain), SAY("packet to ", "address", "", host), PORT,
         SAY(" (", "host", ")", plain), SAY(", ", "length", "", size),

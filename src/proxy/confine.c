@@ -1,6 +1,8 @@
 #include "proxy/confine.h"
 
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include "base/permits.h"
@@ -17,6 +19,9 @@ static const CallPermit CALLS[] = {
     {.names = "recvmsg epoll_ctl clock_nanosleep accept4 getsockname shutdown write poll ppoll "
               "getsockopt"},
     {"setsockopt", {ARGUMENT_IS(1, SOL_SOCKET), ARGUMENT_IS(2, SO_LINGER)}},
+    {"setsockopt", {ARGUMENT_IS(1, SOL_SOCKET), ARGUMENT_IS(2, SO_RCVBUF)}},
+    {"setsockopt", {ARGUMENT_IS(1, SOL_SOCKET), ARGUMENT_IS(2, SO_BUF_LOCK)}},
+    {"setsockopt", {ARGUMENT_IS(1, IPPROTO_TCP), ARGUMENT_IS(2, TCP_NOTSENT_LOWAT)}},
     {"ioctl", {ARGUMENT_IS(1, SIOCOUTQNSD)}},
     {0},
 };

@@ -28,6 +28,7 @@ const Reason REASON_STREAM_LIMIT = {"stream_limit", "more streams are open than 
 const Reason REASON_BUFFER_LIMIT = {"buffer_limit", "more bytes are waiting than limits.buffers",
                                     429};
 const Reason REASON_NAME_LIMIT = {"name_limit", "the sandbox has looked up too many names", 429};
+const Reason REASON_QUERY_LIMIT = {"query_limit", "lookups came too fast to be answered", 429};
 const Reason REASON_CHECK_LIMIT = {"check_limit", "16 MiB of the body do not show what it asks for",
                                    413};
 const Reason REASON_SIGNING_LIMIT = {

@@ -33,6 +33,7 @@ static bool may_stay_silent(const Guest *guest, Verdict verdict)
 
 void guest_refuse(Guest *guest, Failure failure)
 {
+    pace_charge(&guest->sidecar->pace, PRICE_OF_CONNECTION);
     Record record = journal_begin(&guest->sidecar->journal, RECORD_CONNECT);
     record_verdict(&record, failure);
     record_number(&record, FIELD_CONNECTION, guest->id);
@@ -63,6 +64,8 @@ static void record_unused(Guest *guest)
         guest_refuse(guest, guest_failure(guest));
     else if (!may_stay_silent(guest, verdict) && !guest->secure)
         guest_refuse(guest, (Failure){&REASON_NOT_HTTP, .detail = "the client sent nothing"});
+    else
+        pace_charge(&guest->sidecar->pace, PRICE_OF_CONNECTION);
 }
 
 void guest_free(Guest *guest, void (*dispose)(Stream *stream))

@@ -12,6 +12,8 @@ enum {
     LARGEST_FRAME = 256 * KIB,
     /* A peer that provokes answers and reads none is dropped when this many are waiting. */
     MOST_QUEUED_FRAMES = 10000,
+    /* About what a lane, its exchange and nghttp2 hold outside of buffers. */
+    LANE_SIZE = 2 * KIB,
 };
 
 Lane *lane_new(Session *session)
@@ -29,6 +31,8 @@ void lane_free(Lane *lane)
     Session *session = lane->session;
     LIST_REMOVE(lane, link);
     session->lane_count--;
+    if (nghttp2_session_check_server_session(session->nghttp2))
+        session->sidecar->guest_lane_count--;
     session->sidecar->granted_windows -= lane->grant;
     head_free(&lane->head);
     head_free(&lane->trailers);
@@ -54,13 +58,22 @@ static Lane *find_lane(const Session *session, int32_t id)
     return nghttp2_session_get_stream_user_data(session->nghttp2, id);
 }
 
+/* A refusal keeps its lane until the guest takes it, so only ending a session bounds the lanes. */
 static int on_begin_headers(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *context)
 {
-    if (frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
-        Lane *lane = lane_new(context);
-        lane->id = frame->hd.stream_id;
-        nghttp2_session_set_stream_user_data(nghttp2, lane->id, lane);
+    Session *session = context;
+    Sidecar *sidecar = session->sidecar;
+    if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
+        return 0;
+    if (sidecar->guest_lane_count >= sidecar->limits->buffers / LANE_SIZE) {
+        session->role->on_violation(session, (Failure){.reason = &REASON_BUFFER_LIMIT});
+        session->broken = true;
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
     }
+    sidecar->guest_lane_count++;
+    Lane *lane = lane_new(session);
+    lane->id = frame->hd.stream_id;
+    nghttp2_session_set_stream_user_data(nghttp2, lane->id, lane);
     return 0;
 }
 
@@ -257,7 +270,7 @@ static void receive(Session *session)
     if (result >= 0 && nghttp2_session_get_outbound_queue_size(session->nghttp2) >
                            MOST_QUEUED_FRAMES + 2 * session->lane_count)
         result = NGHTTP2_ERR_FLOODED;
-    if (result < 0) {
+    if (result < 0 && !session->broken) {
         session->broken = true;
         session->violation = nghttp2_strerror((int)result);
     }

@@ -72,6 +72,7 @@ static void on_refused(void *context, View frame, size_t length)
         connection =
             owners_datagram(&sidecar->owners, (Flow){IPPROTO_UDP, address_to_v4(packet.address),
                                                      packet.source_port, packet.port});
+    pace_charge(&sidecar->pace, PRICE_OF_RECORD);
     Record record = journal_begin(&sidecar->journal, RECORD_PACKET);
     record_verdict(&record, (Failure){.reason = packet.forged_source ? &REASON_FORGED_SOURCE
                                                                      : &REASON_UNSUPPORTED_PACKET});

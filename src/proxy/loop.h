@@ -44,6 +44,7 @@ typedef struct {
     uint64_t buffer_limit;
     size_t request_count; /* that are under way */
     size_t received;      /* bytes, in this turn */
+    size_t wide_streams;  /* see stream.c */
     bool stopping;        /* every timeout has expired, so that all connections end */
 
     TAILQ_HEAD(Tasks, Task) tasks, deferred;

@@ -1,5 +1,6 @@
 #include "proxy/resolver.h"
 
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 
@@ -26,6 +27,7 @@ static void record_query(const Asker *asker, const DnsQuery *query, View name, V
     uint64_t connection = asker->connection;
     if (!connection && verdict.refusal)
         connection = owners_datagram(&sidecar->owners, asker->flow);
+    pace_charge(&sidecar->pace, PRICE_OF_RECORD);
     Record record = journal_begin(&sidecar->journal, RECORD_DNS);
     record_ruling(&record, failure_of(verdict), verdict.is_observed);
     record_text(&record, FIELD_HOST, name);
@@ -79,6 +81,20 @@ static void answer(const Asker *asker, View message, Buffer *out)
     }
 }
 
+/* The kernel drops a query only while others wait, so a turn follows every loss. */
+static void record_dropped(Sidecar *sidecar, int fd)
+{
+    uint32_t gauges[SK_MEMINFO_VARS] = {0};
+    if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, gauges, &(socklen_t){sizeof gauges}) != 0 ||
+        gauges[SK_MEMINFO_DROPS] == sidecar->dropped_queries)
+        return;
+    Record record = journal_begin(&sidecar->journal, RECORD_DNS);
+    record_verdict(&record, (Failure){.reason = &REASON_QUERY_LIMIT});
+    record_number(&record, FIELD_COUNT, gauges[SK_MEMINFO_DROPS] - sidecar->dropped_queries);
+    record_end(&record);
+    sidecar->dropped_queries = gauges[SK_MEMINFO_DROPS];
+}
+
 void resolver_serve_datagrams(Sidecar *sidecar, int fd)
 {
     for (int i = 0; i < DATAGRAMS_PER_TURN; i++) {
@@ -91,7 +107,7 @@ void resolver_serve_datagrams(Sidecar *sidecar, int fd)
         struct msghdr message = {&sender, sizeof sender, &bytes, 1, &control, sizeof control, 0};
         ssize_t length = recvmsg(fd, &message, 0);
         if (length < 0)
-            return;
+            break;
 
         /* Sent back with the same control message, it comes from whichever server was asked. */
         AUTO_BUFFER Buffer reply = {0};
@@ -103,6 +119,7 @@ void resolver_serve_datagrams(Sidecar *sidecar, int fd)
         if (bytes.iov_len > 0)
             sendmsg(fd, &message, MSG_NOSIGNAL);
     }
+    record_dropped(sidecar, fd);
 }
 
 typedef struct {

@@ -3,13 +3,14 @@
 
 #include <malloc.h>
 #include <openssl/crypto.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/claims.h"
@@ -206,16 +207,21 @@ static void stop(Process *process)
     channel_drain(process->supervisor);
 }
 
+static void keep_pace(Sidecar *sidecar)
+{
+    Microseconds wait = pace_settle(&sidecar->pace, sidecar->loop.now);
+    if (wait == 0)
+        return;
+    journal_flush(&sidecar->journal);
+    poll(NULL, 0, (int)(wait / MILLISECOND));
+}
+
 static void prepare_process(void)
 {
     prctl(PR_SET_NAME, SIDECAR_NAME, 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
+    descriptors_raise_limit();
     /* Buffers come and go all the time, and each trip to the kernel for them costs page faults. */
     mallopt(M_MMAP_THRESHOLD, 2 * MIB);
     mallopt(M_TRIM_THRESHOLD, 4 * MIB);
@@ -238,6 +244,7 @@ void sidecar_main(void)
         journal_end_turn(&sidecar->journal);
         if (buffer_length(&process.flushes) > 0)
             answer_flushes(&process);
+        keep_pace(sidecar);
     }
     if (process.state == STOPPING)
         stop(&process);

@@ -6,6 +6,7 @@
 #include "proxy/edition.h"
 #include "proxy/journal.h"
 #include "proxy/owners.h"
+#include "proxy/pace.h"
 #include "proxy/tallies.h"
 #include "tap/names.h"
 
@@ -15,6 +16,7 @@ typedef struct Sidecar {
     Journal journal;
     Dialler dialler;
     Owners owners;
+    Pace pace;
     Edition *edition;     /* in force */
     const Policy *policy; /* the edition's */
     const Limits *limits; /* the policy's, at an address that never changes */
@@ -28,7 +30,8 @@ typedef struct Sidecar {
     LIST_HEAD(, Tunnel) tunnels;
     struct GuestTls *guest_tls;
     struct OriginTls *origin_tls;
-    size_t guest_stream_count;
+    size_t guest_stream_count, guest_lane_count;
+    uint32_t dropped_queries; /* by the kernel, when last asked */
     uint64_t last_connection, last_request;
     uint64_t granted_windows; /* bytes that HTTP/2 peers may send beyond their first window */
 } Sidecar;

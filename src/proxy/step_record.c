@@ -76,6 +76,8 @@ StepResult step_record(Exchange *exchange)
         return STEP_DONE;
     exchange->recorded = true;
     exchange->recorded_as_denied = exchange->failure && failure_is_denial(*exchange->failure);
+    if (exchange->recorded_as_denied)
+        pace_charge(&exchange->sidecar->pace, PRICE_OF_RECORD);
 
     if (exchange->failure && !exchange->speaks_http)
         guest_refuse(exchange->guest, *exchange->failure);

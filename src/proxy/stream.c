@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -13,6 +15,14 @@
 #include "proxy/stream_tls.h"
 
 #define LINGER_TIME (30 * SECOND)
+
+/*
+ * Left alone, the kernel queues megabytes for each socket whose reader has stopped, and a few
+ * hundred would take all the memory that the host allows TCP. So little may wait unsent, and only a
+ * few streams from origins, which may have a long line to fill, get a window that grows.
+ */
+enum { MOST_UNSENT = 128 * KIB, BULK = MIB, MOST_WIDE = 16 };
+enum { NARROW_WINDOW = 128 * KIB }; /* which the kernel doubles */
 
 static void run_service(void *context)
 {
@@ -60,6 +70,8 @@ Stream *stream_new(Loop *loop, int fd, size_t *census)
     stream->census = census;
     stream->task = (Task){.run = run_service, .context = stream};
     ++*census;
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MOST_UNSENT}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){NARROW_WINDOW}, sizeof(int));
     event_assign(&stream->read_event, loop->base, fd, EV_READ | EV_PERSIST, on_readable, stream);
     event_assign(&stream->write_event, loop->base, fd, EV_WRITE, on_writable, stream);
     watch(stream, true);
@@ -82,6 +94,7 @@ static void release(Stream *stream)
     SSL_free(stream->tls);
     close(stream->fd);
     --*stream->census;
+    stream->loop->wide_streams -= stream->is_wide;
     if (stream->route)
         LIST_REMOVE(stream->route, link);
     free(stream->route);
@@ -136,6 +149,18 @@ void stream_fail(Stream *stream, StreamFault fault, const char *detail)
     stream_wake(stream);
 }
 
+/* Before Linux 5.14 the window stays narrow. */
+static void widen_for_bulk(Stream *stream, size_t count)
+{
+    stream->intake += count;
+    if (stream->is_wide || stream->intake < BULK || !stream->route ||
+        stream->loop->wide_streams == MOST_WIDE)
+        return;
+    stream->is_wide = true;
+    stream->loop->wide_streams++;
+    setsockopt(stream->fd, SOL_SOCKET, SO_BUF_LOCK, &(int){0}, sizeof(int));
+}
+
 void stream_fill(Stream *stream)
 {
     Loop *loop = stream->loop;
@@ -149,6 +174,7 @@ void stream_fill(Stream *stream)
     if (count > 0) {
         stream->idle.last_activity = loop->now;
         loop->received += (size_t)count;
+        widen_for_bulk(stream, (size_t)count);
         View received = {loop->scratch, (size_t)count};
         if (stream->tls)
             stream_decrypt(stream, received);

@@ -32,6 +32,8 @@ typedef struct Stream {
 
     Loop *loop;
     int fd;
+    uint64_t intake; /* all bytes that it has received */
+    bool is_wide;    /* the kernel may widen its window */
     size_t *census;
     struct Route *route; /* NULL for the guest's */
     void (*service)(void *owner);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
@@ -127,6 +128,7 @@ static bool start(Sandbox *sandbox, const SandboxSpec *spec, Error *error)
         !sandbox_open_log(sandbox, spec, error))
         return false;
 
+    descriptors_raise_limit(); /* for dials. Only now, so that the guest has the caller's */
     sandbox_serve_sidecar(sandbox);
     sandbox_time_lifetime(sandbox);
     return true;

@@ -55,8 +55,8 @@ static bool set(const char *folder, const char *name, uint64_t value, Error *err
     return file_write(path, view_of(text), 0, error);
 }
 
-/* A kernel that does not account for swap lacks the file. */
-static bool set_swap(const char *folder, const char *name, uint64_t value, Error *error)
+/* A kernel that does not account for swap, or for sockets, lacks their files. */
+static bool set_if_there(const char *folder, const char *name, uint64_t value, Error *error)
 {
     return !has_setting(folder, name) || set(folder, name, value, error);
 }
@@ -189,14 +189,16 @@ static bool make_groups(Cgroup *cgroup, const Parents *parents, const char *name
            make_group(cgroup, CGROUP_PIDS, folders[CGROUP_PIDS], name, error);
 }
 
+/* Version 1 counts TCP's buffers apart from the rest, and only once they have a limit. */
 static bool limit_memory(const Cgroup *cgroup, uint64_t memory, Error *error)
 {
     const char *folder = folder_of(cgroup, CGROUP_MEMORY);
     if (cgroup->version == 1)
         return set(folder, "memory.limit_in_bytes", memory, error) &&
-               set_swap(folder, "memory.memsw.limit_in_bytes", memory, error);
+               set_if_there(folder, "memory.memsw.limit_in_bytes", memory, error) &&
+               set_if_there(folder, "memory.kmem.tcp.limit_in_bytes", memory / 4, error);
     return set(folder, "memory.max", memory, error) &&
-           set_swap(folder, "memory.swap.max", 0, error);
+           set_if_there(folder, "memory.swap.max", 0, error);
 }
 
 bool cgroup_create(Cgroup *cgroup, const char *name, uint64_t memory, uint64_t processes,

@@ -6,12 +6,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -209,9 +209,7 @@ bool jail_archive_write(int stage, const char *folder, Error *error)
     if (file < 0)
         return fail_errno(error, "cannot make %s", path);
     /* Each folder on the way down is open. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    descriptors_raise_limit();
 
     AUTO_FREE Saving *saving = NEW(Saving);
     saving->zeroes = mmap(NULL, ZEROES_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

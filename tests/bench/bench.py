@@ -18,6 +18,7 @@ import osv
 import proxies
 import queries
 import serving
+from neighbour import neighbour
 from proxies import CHECKOUT, CLIENT_CPU, LAB, PROXY_CPU, sh
 from serving import timed
 
@@ -332,7 +333,7 @@ def growth(options):
 
 SECTIONS = {section.__name__: section for section in
             (throughput, start, service, install, memory, hosts, advisories, replay, query,
-             growth)}
+             growth, neighbour)}
 
 
 def main():

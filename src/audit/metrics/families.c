@@ -15,7 +15,7 @@ static const Label REFUSAL = {"reason", .values = VALUES(
     "host_mismatch", "malformed", "unsignable", "policy_changed", "not_tls", "guest_tls",
     "not_tcp", "forged_source", "head_limit", "field_limit", "path_limit", "body_limit",
     "connection_limit", "stream_limit", "buffer_limit", "name_limit", "check_limit",
-    "signing_limit", "other")};
+    "signing_limit", "query_limit", "other")};
 static const Label FAULT = {"reason", .values = VALUES(
     "upstream_unresolved", "upstream_unreachable", "connect_timeout", "parent_proxy",
     "upstream_tls", "upstream_closed", "upstream_malformed", "unscrubbable", "idle_timeout",

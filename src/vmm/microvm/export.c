@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/memory.h"
 #include "vmm/microvm/host.h"
 #include "vmm/microvm/vmm.h"
@@ -32,9 +33,7 @@ static bool excuse_from_leaving_groups(Error *error)
 static void execute_server(char *const *options, Error *error)
 {
     /* It keeps a descriptor for each file that the guest remembers. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    descriptors_raise_limit();
     if (!surveyor_start(options[1], FD_SURVEYOR, error) || !excuse_from_leaving_groups(error))
         return;
     execle(FILE_SERVER, FILE_SERVER, "--fd=3", "--rlimit-nofile=0", "-o",
