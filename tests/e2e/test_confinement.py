@@ -239,6 +239,12 @@ def standing(status):
     return status["Name"], uid, " ".join(names), int(status["Seccomp"])
 
 
+def is_worker(status):
+    """It adds a filter to its keeper's."""
+    own = re.search(r"Seccomp_filters:\t(\d+)", Path("/proc/self/status").read_text())[1]
+    return int(status["Seccomp_filters"]) == int(own) + 2
+
+
 @pytest.fixture
 def watched_service(weir):
     """A service with an exporter and metrics. `processes()` are those that have come with it."""
@@ -247,8 +253,7 @@ def watched_service(weir):
         service = Service(weir, "--otlp", collector.url, "--metrics", free_port())
         service.processes = lambda: {pid: status for pid, status in census().items()
                                      if pid not in before and is_running(pid)}
-        wait_until(lambda: sum(status["Seccomp_filters"] == "2"
-                               for status in service.processes().values()) == 2)
+        wait_until(lambda: sum(map(is_worker, service.processes().values())) == 2)
         yield service
         service.stop().ok()
 
@@ -288,7 +293,7 @@ def test_the_readers_of_logs_and_the_warden_reach_only_what_they_need(weir, user
     box = watched_service.create()
     [key] = weir.state.glob("*.pem")
     workers = {status["Name"]: pid for pid, status in watched_service.processes().items()
-               if status["Seccomp_filters"] == "2" or status["Name"] == "weir-warden"}
+               if is_worker(status) or status["Name"] == "weir-warden"}
 
     def opens(puppet, path, flags=os.O_RDONLY):
         result = puppet.call("openat", AT_FDCWD, bytes(path), flags, 0o600)
