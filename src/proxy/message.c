@@ -1,5 +1,7 @@
 #include "proxy/message.h"
 
+#include "base/table.h"
+
 const Limits RESPONSE_LIMITS = {.request_head = 256 * KIB, .header_fields = 1024};
 
 size_t head_size(const Head *head)
@@ -266,6 +268,28 @@ static const char *settle_target(Hop *hop)
     return read_authority(hop, authority);
 }
 
+static View in_lower_case(View text, Buffer *storage)
+{
+    buffer_truncate(storage, 0);
+    for (size_t i = 0; i < text.length; i++)
+        buffer_add_byte(storage, ascii_lower(text.data[i]));
+    return buffer_view(storage);
+}
+
+/* By a table, since a peer chooses both how many names there are and how many fields. */
+static void remove_named(Head *head, View list)
+{
+    AUTO_BUFFER Buffer lower_list = {0}, lower_name = {0};
+    __attribute__((cleanup(table_free))) Table names = {0};
+    for (View rest = in_lower_case(list, &lower_list), name; view_next(&rest, ',', &name);)
+        table_put(&names, view_trim(name), &names);
+    size_t kept = 0;
+    for (size_t i = 0; i < head_count(head); i++)
+        if (!table_get(&names, in_lower_case(head_view(head, head_at(head, i)->name), &lower_name)))
+            *head_at(head, kept++) = *head_at(head, i);
+    buffer_truncate(&head->headers, kept * sizeof(Header));
+}
+
 const char *head_settle(Head *head)
 {
     head->length = LENGTH_UNKNOWN;
@@ -274,8 +298,8 @@ const char *head_settle(Head *head)
 
     View named = buffer_view(&hop.named);
     head->websocket = hop.upgrade_to_websocket && lists(named, VIEW("upgrade"));
-    for (View name; view_next(&named, ',', &name);)
-        head_remove(head, view_trim(name));
+    if (named.length > 0)
+        remove_named(head, named);
     buffer_free(&hop.named);
 
     if (!problem && head->chunked && head->length != LENGTH_UNKNOWN)
