@@ -47,7 +47,7 @@ foreach(module buffer clock error file memory view wire)
   list(APPEND agent_sources src/base/${module}.c)
 endforeach()
 add_executable(weir-agent ${agent_sources})
-target_link_libraries(weir-agent weir_flags tar)
+target_link_libraries(weir-agent weir_flags weir_fortify tar)
 target_link_options(weir-agent PRIVATE -static-pie -s)
 add_dependencies(vmm weir-agent)
 set_source_files_properties(src/vmm/agent_image.c PROPERTIES

@@ -48,8 +48,7 @@ else()
     ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c ${LLHTTP_SOURCES}/llhttp.c)
   target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
   target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
-  target_compile_options(llhttp PRIVATE -fPIE -fstack-protector-strong)
-  target_link_libraries(llhttp PRIVATE weir_checks)
+  target_link_libraries(llhttp PRIVATE weir_hardening weir_checks)
 endif()
 
 # The shared libarchive needs a dozen other libraries, which every process would load. Of the static

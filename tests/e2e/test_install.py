@@ -115,6 +115,15 @@ def test_the_programs_are_hardened(name):
     assert not re.search("TEXTREL|RPATH|RUNPATH", headers)
 
 
+@pytest.mark.parametrize("objects", ["proxy", "llhttp", "weir-agent"])
+def test_each_part_is_compiled_with_the_checks(objects):
+    files = list((BUILD / f"CMakeFiles/{objects}.dir").rglob("*.o"))
+    symbols = output("nm", "--undefined-only", *files)
+    assert re.search(r"__\w+_chk$", symbols, re.M)
+    assert "__stack_chk_fail" in symbols or objects == "llhttp"  # which has no array on its stack
+    assert output("readelf", "--notes", *files).count("x86 feature: IBT, SHSTK") == len(files)
+
+
 @pytest.mark.parametrize("manager", ["system", "user"])
 def test_a_unit_starts_the_weir_that_it_came_with(prefix, unpacked, manager):
     def command(root):
