@@ -63,6 +63,8 @@ static int put_in_place(posix_spawn_file_actions_t *actions, const int *fds)
                                                   high + i);
     for (int i = 0; result == 0 && i < SIDECAR_FD_END; i++)
         result = posix_spawn_file_actions_adddup2(actions, high + i, i);
+    if (result == EBADF) /* which it says of a number past the limit */
+        return EMFILE;
     return result ?: posix_spawn_file_actions_addclosefrom_np(actions, SIDECAR_FD_END);
 }
 

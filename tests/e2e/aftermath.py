@@ -139,7 +139,8 @@ class Aftermath:
         self._check_nothing_is_left()
         assert self._decoys.packets() == 0, f"packets strayed to {self._decoys.destinations()}"
         seen = {request.target for request in self._origin.requests()} | set(also_seen)
-        assert seen <= {request.path for request in self.weir.records("request", verdict="allow")}
+        recorded = {request.path for request in self.weir.records("request", verdict="allow")}
+        assert seen <= recorded, f"in no log: {seen - recorded}"
         self.requests = len(seen)
         return self._check_logs()
 

@@ -34,7 +34,7 @@ SCRIPT = """
     exec 3<&0; (read -r last_words <&3 && eval "$last_words") >/dev/null 2>&1 &
     echo started; echo stray >/dev/udp/198.51.100.66/9
     ask() { for words; do
-        curl+=(--next -m 100 -o /dev/null --cacert "$NODE_EXTRA_CA_CERTS" $words)
+        curl+=(--next -o /dev/null --cacert "$NODE_EXTRA_CA_CERTS" $words)
         curl+=(-w '%{http_code} %{url}\\n')
     done; }
     set -f; ask "$@"; curl -s --no-progress-meter --parallel --parallel-max 8 "${curl[@]:1}"
@@ -50,11 +50,12 @@ _tags = itertools.count()
 class Life:
     """Begins at once, under `weir run` or else under `service`. `runs` are its weir commands."""
 
-    def __init__(self, weir, service=None, isolation="namespace", **settings):
+    def __init__(self, weir, service=None, isolation="namespace", patience=100, **settings):
         self.weir, self.service, self.isolation = weir, service, isolation
         self.runs = []
         self.times = {"start-up": time.monotonic()}
         self._settings = settings
+        self._patience = patience  # seconds, for each transfer
         self._prefix = f"/echo/{next(_tags)}/"
         self._origin = Origin()
         self._strangers = children(service.run.process.pid) if service else []
@@ -77,7 +78,7 @@ class Life:
 
     def _send_traffic(self, *arguments):
         run = self._command = self._start(*arguments, "--", "bash", "-c", SCRIPT, "traffic",
-                                          *self._transfers())
+                                          *(f"-m {self._patience} {t}" for t in self._transfers()))
         with contextlib.suppress(AssertionError):  # the output has ended
             for word, phase in ("started\n", "traffic"), ("finished\n", "shut-down"):
                 run.expect(word)

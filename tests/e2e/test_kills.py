@@ -2,10 +2,16 @@
 
 import collections
 import itertools
+import os
 import signal
+import socket
+import subprocess
+import urllib.request
 
 import pytest
 
+from aftermath import Aftermath
+from guest import SCRIPTED
 from lab import scale
 from lives import PHASES, Life, trials  # noqa: F401
 
@@ -56,3 +62,49 @@ def test_a_kill_at_any_moment(trials, record_figure, isolation, way, parts, coun
         kills.update([part, phase])
     assert way == "run" or trials.cuts == 0  # the service leaves none for a restart
     record_figure("kills", f"{count}: {dict(kills)}")
+
+
+def test_a_killed_sidecar_does_not_look_like_the_end_of_a_body(sandbox, server):
+    guest, origin = sandbox(), server(tls=False)
+    client = guest.connect(SCRIPTED, 80)
+    client.send(b"GET / HTTP/1.0\r\n\r\n")
+    peer = origin.accept()
+    peer.head()
+    peer.send(b"HTTP/1.1 200 OK\r\n\r\npart")
+    assert (client.head().status, client.read(4)) == (200, b"part")
+    os.kill(int(guest.sidecar.name), signal.SIGKILL)
+    pytest.raises(ConnectionResetError, client.read)
+
+
+@pytest.mark.parametrize("lines", [0, 2, 3])
+def test_a_kill_between_a_logs_opening_and_its_entry_is_no_damage(weir, lines):
+    """The moment is too short to hit at random, so the files are made as it leaves them."""
+    aftermath, log = Aftermath(weir), weir.run("true").ok().log
+    (weir.state / "ledger.jsonl").write_text("")
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:lines]))
+    if lines > 2:
+        assert weir("log", "verify").stdout.startswith("DAMAGED")
+    else:
+        assert len(aftermath.check_and_recover()) == 1 and weir.logs() == []
+
+
+def test_the_check_notices_each_kind_of_breach(weir, decoys, monkeypatch):
+    def fails(words):
+        with pytest.raises((AssertionError, pytest.fail.Exception), match=words):
+            aftermath.check()
+
+    aftermath, log = Aftermath(weir), weir.run("true").ok().log
+    assert aftermath.check() == []
+    monkeypatch.setattr("aftermath.CLEARING_TIME", 0)
+    log.write_text(log.read_text().replace("true", "lies"))
+    fails("DAMAGED")
+    urllib.request.urlopen("http://api.test/echo/unrecorded").close()
+    fails("unrecorded")
+    with socket.socket(type=socket.SOCK_DGRAM) as stray:
+        stray.sendto(b"", ("outsider.test", 9))
+    fails("strayed")
+    (weir.state / "draft").touch()
+    fails("draft")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE):
+        fails("'cat'")
+    decoys.forget()
