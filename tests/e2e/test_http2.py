@@ -487,14 +487,15 @@ def test_an_origin_that_breaks_the_framing_loses_only_its_own_connection(rig):
     rig.record("response", reason="upstream_malformed")
 
 
-def test_a_stream_beyond_the_limit_is_refused(rig):
-    _, server, _ = connected(rig, limits={"streams": 2})
+@pytest.mark.parametrize("limits, most", [({"streams": 2}, 2), ({}, 256)])
+def test_a_stream_beyond_the_limit_is_refused(rig, limits, most):
+    _, server, _ = connected(rig, limits=limits)
     client = rig.connect("h2", acknowledges=False)
-    *within, beyond = [client.request() for _ in range(3)]
+    *within, beyond = [client.request() for _ in range(most + 1)]
     assert (outcome(beyond), beyond.reset_code) == ("cut", REFUSED_STREAM)
     for _ in within:
         server.accept().answer()
-    assert [each.result() for each in within] == [HELLO] * 2
+    assert [each.result() for each in within] == [HELLO] * most
     assert_serves(client, server)
     rig.record("connect", verdict="deny", reason="stream_limit")
 
