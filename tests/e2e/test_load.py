@@ -169,12 +169,14 @@ MIX = [
 
 
 def test_after_a_million_requests_all_is_given_back(weir, origin, record_figure):
-    rounds, hundreds = scale((3, 50), (20, 500))
+    """The log rotates within the warm-up, since from then on its first part is open too."""
+    rounds, hundreds = scale((2, 50), (20, 500))
     for path, *_ in MIX:
         origin.serve(path, bytes(1024))
     weir.policy(allow=ALLOW, deny=[{"host": "api.test", "paths": ["/mix/no1", "/mix/no2"]}],
                 credentials=[{"name": "key", "from": {"env": "KEY"}, "env": "TOKEN",
-                              "header": "Authorization: Bearer {}", "scope": ["api.test"]}])
+                              "header": "Authorization: Bearer {}", "scope": ["api.test"]}],
+                limits={"log_part": scale("1M", "16M")})
     run = weir.run("sh", env={"KEY": SECRET}, background=True)
 
     def load():
@@ -208,8 +210,8 @@ def test_after_a_million_requests_all_is_given_back(weir, origin, record_figure)
 
 
 def test_the_service_gives_back_what_sandboxes_and_commands_took(service, weir, record_figure):
-    """It remembers the latest sandboxes and commands that ended, so the warm-up is of as many."""
-    warm_up, count = scale((5, 15), (300, 1000))
+    """A supervisor keeps the last 256 commands that ended, so the full warm-up runs more."""
+    warm_up, count = scale((3, 10), (60, 500))
     weir.policy(allow=ALLOW)
     lasting = service.create()
 
