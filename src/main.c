@@ -9,11 +9,11 @@
 #include "supervisor/advisories/advisories.h"
 #include "supervisor/exporter/exporter.h"
 #include "supervisor/metrics/metrics.h"
-#include "supervisor/sidecar_process.h"
+#include "supervisor/sandbox/sidecar_process.h"
 #include "trace/shared_key.h"
 #include "vmm/holder.h"
 #include "vmm/image/unpacker.h"
-#include "vmm/jail_warden.h"
+#include "vmm/jail/warden.h"
 #include "vmm/microvm/monitor.h"
 
 /* weir executes itself afresh under these names, so that each holds only what it is given. */

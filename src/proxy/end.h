@@ -5,7 +5,7 @@
 #pragma once
 
 #include "proxy/guest.h"
-#include "proxy/message.h"
+#include "proxy/http/message.h"
 
 typedef struct Exchange Exchange;
 typedef struct End End;

@@ -5,11 +5,11 @@
 
 #include "base/memory.h"
 #include "policy/judge.h"
-#include "proxy/guest_tls.h"
-#include "proxy/http1_guest.h"
-#include "proxy/http2.h"
+#include "proxy/http/http1_guest.h"
+#include "proxy/http/http2.h"
 #include "proxy/records.h"
 #include "proxy/resolver.h"
+#include "proxy/tls/guest_tls.h"
 #include "proxy/tunnel.h"
 
 /*

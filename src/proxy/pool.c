@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "proxy/http1_origin.h"
-#include "proxy/http2.h"
-#include "proxy/origin_tls.h"
+#include "proxy/http/http1_origin.h"
+#include "proxy/http/http2.h"
+#include "proxy/tls/origin_tls.h"
 
 /* Servers close idle connections after as little as two seconds, and a POST cannot be repeated. */
 #define SURELY_FRESH SECOND

@@ -1,7 +1,7 @@
 #include "proxy/route.h"
 
-#include "proxy/origin_tls.h"
 #include "proxy/sidecar.h"
+#include "proxy/tls/origin_tls.h"
 
 static bool is_same_way(const ParentProxy *old, const ParentProxy *new)
 {

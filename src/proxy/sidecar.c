@@ -13,15 +13,15 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "proxy/claims.h"
+#include "proxy/agent/claims.h"
 #include "proxy/confine.h"
 #include "proxy/credentials/keyring.h"
-#include "proxy/guest_tls.h"
 #include "proxy/listener.h"
-#include "proxy/origin_tls.h"
 #include "proxy/packages.h"
 #include "proxy/protocol.h"
 #include "proxy/swap.h"
+#include "proxy/tls/guest_tls.h"
+#include "proxy/tls/origin_tls.h"
 
 typedef struct {
     Sidecar sidecar;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "policy/judge.h"
+#include "proxy/agent/owners.h"
 #include "proxy/dialler.h"
 #include "proxy/edition.h"
 #include "proxy/journal.h"
-#include "proxy/owners.h"
 #include "proxy/pace.h"
 #include "proxy/tallies.h"
 #include "tap/names.h"

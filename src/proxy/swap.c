@@ -10,11 +10,11 @@
 #include "base/memory.h"
 #include "proxy/accounts.h"
 #include "proxy/credentials/handouts.h"
-#include "proxy/origin_tls.h"
 #include "proxy/packages.h"
 #include "proxy/packages/fetch.h"
 #include "proxy/pipeline.h"
 #include "proxy/route.h"
+#include "proxy/tls/origin_tls.h"
 #include "proxy/tunnel.h"
 
 static Failure review_body(Exchange *exchange)

@@ -5,9 +5,9 @@
 
 #include "base/memory.h"
 #include "proxy/accounts.h"
-#include "proxy/client_hello.h"
 #include "proxy/pool.h"
 #include "proxy/records.h"
+#include "proxy/tls/client_hello.h"
 
 typedef struct Tunnel {
     Guest *guest;

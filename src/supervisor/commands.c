@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "supervisor/commands_inner.h"
+#include "supervisor/commands/inner.h"
 #include "vmm/guest/boot_plan.h"
 
 #define READY_WITHIN (2 * MINUTE) /* software emulation, on a busy host */

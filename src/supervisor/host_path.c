@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "vmm/paths.h"
+#include "base/paths.h"
 
 enum { LINK_LIMIT = 40 };
 

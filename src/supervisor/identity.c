@@ -1,7 +1,7 @@
 #include "supervisor/identity.h"
 
 #include "base/encoding.h"
-#include "proxy/authority.h"
+#include "proxy/tls/authority.h"
 #include "tap/names.h"
 
 bool identity_create(Identity *identity, const char *sandbox, View seed, Error *error)

@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "policy/credentials/credential.h"
 #include "supervisor/host_path.h"
-#include "vmm/paths.h"
 
 #define WORKSPACE "/workspace"
 

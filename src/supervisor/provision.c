@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "policy/registries/kind.h"
-#include "supervisor/java_store.h"
-#include "supervisor/provision_apt.h"
+#include "supervisor/provision/apt.h"
+#include "supervisor/provision/java_store.h"
 
 #define GUEST_AUTHORITY "/etc/weir/ca.pem"
 #define GUEST_JAVA_STORE "/etc/weir/cacerts"

@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "supervisor/bookends.h"
-#include "supervisor/sandbox_parts.h"
+#include "supervisor/sandbox/bookends.h"
+#include "supervisor/sandbox/parts.h"
 #include "supervisor/snapshots.h"
 
 struct event *sandbox_add_event(Sandbox *sandbox, int fd, short what, event_callback_fn callback,

@@ -16,8 +16,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/random.h"
-#include "vmm/paths.h"
 
 #define ROOT "/sys/fs/cgroup"
 #define PREFIX "weir-jail-"

@@ -14,8 +14,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "vmm/guest/lookout.h"
-#include "vmm/gvisor_bundle.h"
-#include "vmm/gvisor_courier.h"
+#include "vmm/gvisor/bundle.h"
+#include "vmm/gvisor/courier.h"
 #include "vmm/namespace.h"
 #include "vmm/surveyor.h"
 

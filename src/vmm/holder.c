@@ -13,7 +13,7 @@
 #include "base/permits.h"
 #include "base/privileges.h"
 #include "vmm/attendant.h"
-#include "vmm/jail_ids.h"
+#include "vmm/jail/ids.h"
 
 /*
  * A path through /proc can outlive a killed weir, and its process number be used again. With

@@ -1,11 +1,11 @@
 #include "vmm/isolation.h"
 
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/units.h"
 #include "vmm/gvisor.h"
 #include "vmm/microvm.h"
 #include "vmm/namespace.h"
-#include "vmm/paths.h"
 
 #define LEAST_MEMORY (16 * MIB)
 

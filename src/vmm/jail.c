@@ -14,15 +14,15 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "vmm/attendant.h"
-#include "vmm/jail_archive.h"
-#include "vmm/jail_ids.h"
-#include "vmm/jail_warden.h"
+#include "vmm/jail/archive.h"
+#include "vmm/jail/ids.h"
+#include "vmm/jail/warden.h"
 
 struct Jail {
     pid_t warden;
     int socket;
     JailReport *report;
-    int stage;          /* see jail_build.h */
+    int stage;          /* see jail/build.h */
     int user_namespace; /* the gateway's, where an ordinary user can read all of the jail's files */
     bool shares_workspace;
     Strain strain;

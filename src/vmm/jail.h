@@ -4,8 +4,8 @@
  * its file server and its VMM. So every guest gets the same view of the host, from one place.
  *
  * Inside, the program is root of its user namespace and nobody special on the host. It has a new
- * session, a finished root (jail_build.h) with /proc, /dev, /tmp and /run, the system call filter
- * of jail_filter.h, and the capabilities CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID,
+ * session, a finished root (jail/build.h) with /proc, /dev, /tmp and /run, the system call filter
+ * of jail/filter.h, and the capabilities CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID,
  * SETPCAP, NET_BIND_SERVICE, NET_ADMIN, NET_RAW, SYS_CHROOT, SYS_PTRACE and AUDIT_WRITE. It cannot
  * mount, make namespaces, or give a file capabilities. When the caller is root, the jail has the
  * ids 0 to 65535; otherwise only 0, and other users' files belong to 65534.

@@ -1,4 +1,4 @@
-"""TLS towards the guest, and trust in origins. tests/unit/proxy/authority.c has the dates."""
+"""TLS towards the guest, and trust in origins. tests/unit/proxy/tls/authority.c has the dates."""
 
 import ssl
 

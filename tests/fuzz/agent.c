@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "proxy/claims.h"
+#include "proxy/agent/claims.h"
 #include "proxy/protocol.h"
 #include "support/rehearsal.h"
 

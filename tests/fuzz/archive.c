@@ -18,9 +18,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "support/fuzz.h"
 #include "vmm/image/oci.h"
-#include "vmm/paths.h"
 
 /* Seen from the throw-away root. */
 static const char *const BYSTANDERS[] = {"/", "/decoy", "/decoy/file"};

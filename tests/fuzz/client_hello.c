@@ -2,7 +2,7 @@
  * A connection's first bytes, in pieces: to a host that is passed through, where weir reads the
  * ClientHello itself, or to one where it tells the protocols apart and OpenSSL calls it back.
  */
-#include "proxy/client_hello.h"
+#include "proxy/tls/client_hello.h"
 
 #include "support/stage.h"
 

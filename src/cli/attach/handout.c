@@ -10,10 +10,10 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "policy/registries/kind.h"
 #include "supervisor/provision.h"
 #include "vmm/mounts.h"
-#include "vmm/paths.h"
 
 /* Where the variables expect the guest to have the folder. */
 #define MOUNT_POINT "/etc/weir"

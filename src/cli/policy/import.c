@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "cli/policy/subcommands.h"
 #include "policy/import/import.h"
-#include "vmm/paths.h"
 
 #define PRODUCT_NAMES "e2b, vercel, daytona or modal"
 

@@ -12,12 +12,12 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/sandbox/copy.h"
 #include "vmm/image/unpacker.h"
-#include "vmm/paths.h"
 
 #define TOP "copy"
 enum { DEPTH_LIMIT = 200, LINKS_NAMED = 5 };

@@ -7,13 +7,13 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/sandbox/print.h"
 #include "cli/sandbox/request.h"
 #include "cli/sandbox/subcommands.h"
 #include "supervisor/api/socket.h"
-#include "vmm/paths.h"
 
 #define POLICY_LIMIT (16 * MIB)
 

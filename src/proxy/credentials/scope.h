@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/credentials/credential.h"
-#include "proxy/message.h"
+#include "proxy/http/message.h"
 
 typedef bool Covers(const void *context, const Request *request);
 

@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "policy/packages/advisories/advisory_index.h"
-#include "vmm/paths.h"
 
 enum { NAME_DIGITS = 16 };
 

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/wire.h"
-#include "vmm/paths.h"
 
 enum { DEEPEST_FOLDER = 32 };
 

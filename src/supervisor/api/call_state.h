@@ -3,7 +3,7 @@
 
 #include <sys/queue.h>
 
-#include "proxy/http1_reader.h"
+#include "proxy/http/http1_reader.h"
 #include "supervisor/api/calls.h"
 
 enum { CALL_PARAMETER_LIMIT = 4 };

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "supervisor/api/tenant.h"
-#include "supervisor/errands.h"
+#include "supervisor/commands/errands.h"
 #include "trace/record.h"
 
 #define COMPLAINT_LIMIT 512

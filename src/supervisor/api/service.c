@@ -16,7 +16,7 @@
 #include "base/arrivals.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "proxy/authority.h"
+#include "proxy/tls/authority.h"
 #include "supervisor/api/clerk.h"
 #include "supervisor/api/recovery.h"
 #include "supervisor/api/roster.h"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "supervisor/errands.h"
+#include "supervisor/commands/errands.h"
 
 typedef struct Visit {
     LIST_ENTRY(Visit) link;

@@ -5,7 +5,7 @@
 #include "audit/otlp/batch.h"
 #include "audit/otlp/resource.h"
 #include "base/clock.h"
-#include "proxy/message.h"
+#include "proxy/http/message.h"
 
 typedef struct {
     Signal signal;

@@ -9,9 +9,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "supervisor/host_policy/starter.h"
 #include "supervisor/host_policy/surroundings.h"
-#include "vmm/paths.h"
 
 #define SYSTEM_FOLDER "/etc/weir"
 

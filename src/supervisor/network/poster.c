@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "proxy/http1_reader.h"
-#include "proxy/http1_writer.h"
-#include "proxy/origin_tls.h"
+#include "proxy/http/http1_reader.h"
+#include "proxy/http/http1_writer.h"
+#include "proxy/tls/origin_tls.h"
 #include "supervisor/roots.h"
 
 #define READ_SIZE (16 * KIB)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proxy/message.h"
+#include "proxy/http/message.h"
 #include "supervisor/network/dial.h"
 
 typedef struct Poster Poster;

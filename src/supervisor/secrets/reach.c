@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/paths.h"
 #include "supervisor/secrets/steps.h"
-#include "vmm/paths.h"
 
 #define SHELL_SEPARATORS " \t;&|<>()`="
 

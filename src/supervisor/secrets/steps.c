@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "vmm/paths.h"
+#include "base/paths.h"
 
 /* Ends a loop of links. */
 enum { MOST_STEPS = 512 };

@@ -1,6 +1,6 @@
 /*
  * gVisor's kernel tells of forks, execs and connects by its runtime monitoring, which no process
- * can notice or turn off. Its messages come back into the guest (see vmm/gvisor_courier.h), a
+ * can notice or turn off. Its messages come back into the guest (see vmm/gvisor/courier.h), a
  * moment late, and so the agent keeps its own table of who descends from whom.
  */
 #pragma once

@@ -12,9 +12,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/units.h"
 #include "vmm/mounts.h"
-#include "vmm/paths.h"
 
 #define WHITEOUT ".wh."
 #define OPAQUE ".wh..wh..opq"

@@ -15,9 +15,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "vmm/image/oci.h"
 #include "vmm/image/unpacker.h"
-#include "vmm/paths.h"
 
 #define UNFINISHED "unfinished-"
 enum { VARIABLES_LIMIT = MIB };

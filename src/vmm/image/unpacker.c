@@ -16,11 +16,11 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "vmm/attendant.h"
 #include "vmm/image/confine.h"
 #include "vmm/image/oci.h"
-#include "vmm/paths.h"
 
 #define LAYOUT "layout"
 enum { LOOK_MILLISECONDS = 100, MOST_GROWTH = 200 };

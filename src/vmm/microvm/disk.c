@@ -16,9 +16,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "vmm/microvm/host.h"
 #include "vmm/microvm/vmm.h"
-#include "vmm/paths.h"
 
 #define PACKER "/usr/bin/mksquashfs"
 

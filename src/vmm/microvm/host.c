@@ -12,8 +12,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "vmm/microvm.h"
-#include "vmm/paths.h"
 
 #define KERNEL_VARIABLE "WEIR_GUEST_KERNEL_DIR"
 

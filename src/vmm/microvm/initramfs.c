@@ -6,13 +6,13 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "base/wire.h"
 #include "vmm/agent_image.h"
 #include "vmm/guest/boot_plan.h"
 #include "vmm/microvm/host.h"
-#include "vmm/paths.h"
 
 static void add_padded(Buffer *out, View bytes)
 {

@@ -9,8 +9,8 @@
 #include "base/json.h"
 #include "base/json_read.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "vmm/microvm.h"
-#include "vmm/paths.h"
 
 /* The agent in a snapshot is as old as the snapshot: raise this when its protocol changes. */
 enum { FORMAT = 1 };

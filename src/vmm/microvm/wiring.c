@@ -14,13 +14,13 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "vmm/jail_ids.h"
+#include "base/paths.h"
+#include "vmm/jail/ids.h"
 #include "vmm/microvm/disk.h"
 #include "vmm/microvm/host.h"
 #include "vmm/microvm/initramfs.h"
 #include "vmm/microvm/snapshot.h"
 #include "vmm/mounts.h"
-#include "vmm/paths.h"
 
 typedef struct {
     VmmWiring wiring;

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "supervisor/errands.h"
+#include "supervisor/commands/errands.h"
 #include "supervisor/provision.h"
 #include "trace/key.h"
 #include "trace/store.h"

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "supervisor/sandbox_parts.h"
+#include "supervisor/sandbox/parts.h"
 #include "support/fuzz.h"
 
 #define REHEARSAL_SECRET "Zq7-open-sesame"

@@ -7,7 +7,7 @@
 
 #include "base/random.h"
 #include "proxy/credentials/scrub_filters.h"
-#include "proxy/origin_tls.h"
+#include "proxy/tls/origin_tls.h"
 #include "support/stage.h"
 
 /* Declares double_NAME, which every call of NAME reaches, and real_NAME. */

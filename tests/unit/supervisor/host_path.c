@@ -8,8 +8,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "unit.h"
-#include "vmm/paths.h"
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
                         UNUSED struct FTW *place)

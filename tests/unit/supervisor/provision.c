@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "supervisor/java_store.h"
-#include "supervisor/provision_apt.h"
+#include "supervisor/provision/apt.h"
+#include "supervisor/provision/java_store.h"
 #include "unit.h"
 
 #define PEM(base64) "-----BEGIN CERTIFICATE-----\n" base64 "\n-----END CERTIFICATE-----\n"

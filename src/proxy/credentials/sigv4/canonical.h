@@ -1,7 +1,7 @@
 /* The parts of Signature V4's canonical request, as the server will make them from the request. */
 #pragma once
 
-#include "proxy/message.h"
+#include "proxy/http/message.h"
 
 /* S3 reads a path as it stands. The other services resolve it, and escape its escapes again. */
 void canonical_s3_path(View path, Buffer *out);

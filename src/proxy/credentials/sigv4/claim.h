@@ -1,7 +1,7 @@
 /* What a request says of its AWS signature. The signature itself is never looked at. */
 #pragma once
 
-#include "proxy/message.h"
+#include "proxy/http/message.h"
 
 typedef enum { AWS_UNSIGNED, AWS_V2, AWS_V4, AWS_V4A } AwsScheme;
 

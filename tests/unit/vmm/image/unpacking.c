@@ -12,10 +12,10 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "unit.h"
 #include "vmm/image/blob.h"
 #include "vmm/image/confine.h"
-#include "vmm/paths.h"
 
 typedef struct {
     const char *name;

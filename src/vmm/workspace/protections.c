@@ -1,0 +1,296 @@
+#include "vmm/workspace/protections.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/paths.h"
+#include "vmm/mounts.h"
+#include "vmm/workspace/git_files.h"
+#include "vmm/workspace/hide_glob.h"
+
+enum { MOST_LINKS = 40, ATTEMPTS = 8 };
+
+/* Among the host's programs lie settings that may hold a registry's token or a proxy's password. */
+static const char *const CLIENT_SETTINGS[] = {
+    "/usr/etc/npmrc",      "/usr/local/etc/npmrc",     "/usr/local/etc/yarnrc", "/usr/pip.conf",
+    "/usr/local/pip.conf", "/usr/local/etc/gitconfig", "/opt/conda/.condarc",
+};
+
+/*
+ * Sandboxes can share a workspace, and removing a placeholder takes away the others' mounts on it.
+ * So each holds a shared lock, and the last one removes it, knowing it by its contents.
+ */
+struct Placeholder {
+    int folder, fd;
+    char *name;
+    const char *contents;
+    bool made;
+};
+
+static bool is_shared(const Protections *plan, const char *path, bool writable)
+{
+    for (size_t i = 0; i < plan->share_count; i++)
+        if (path_below(plan->shares[i].source, path) &&
+            (!writable || plan->shares[i].mode == SHARE_WRITABLE))
+            return true;
+    return false;
+}
+
+static void record(Protections *plan, const char *path, ProtectionKind kind)
+{
+    if (kind != PROTECT_SECRET && !is_shared(plan, path, true))
+        return;
+    /* Repeats come close together, and one that slips through only costs a mount. */
+    for (size_t i = plan->count - MIN(plan->count, 256); i < plan->count; i++)
+        if (plan->items[i].kind == kind && strcmp(plan->items[i].path, path) == 0)
+            return;
+    *APPEND(plan->items, plan->count) = (Protection){string_copy(view_of(path)), kind};
+}
+
+typedef enum { PATH_FOUND, PATH_LACKS_END, PATH_LACKS_FOLDER, PATH_BLOCKED } Outcome;
+
+/* Follows `path` from `place` as the kernel would, and leaves in `place` where that stops. */
+static Outcome follow(Protections *plan, Buffer *place, View path, int *links)
+{
+    if (view_starts_with(path, VIEW("/")))
+        buffer_truncate(place, 0);
+    for (View name; view_next(&path, '/', &name);) {
+        size_t folder = buffer_length(place);
+        if (name.length == 0 || view_equals(name, VIEW(".")))
+            continue;
+        if (view_equals(name, VIEW(".."))) {
+            const char *whole = buffer_string(place), *slash = strrchr(whole, '/');
+            buffer_truncate(place, slash ? (size_t)(slash - whole) : 0);
+            continue;
+        }
+        buffer_format(place, "/%.*s", VIEW_ARGS(name));
+        char target[PATH_MAX];
+        ssize_t length = readlink(buffer_string(place), target, sizeof target);
+        if (length < 0 && errno == ENOENT)
+            return path.length > 0 ? PATH_LACKS_FOLDER : PATH_LACKS_END;
+        if (length < 0 && errno != EINVAL) {
+            buffer_truncate(place, folder);
+            return PATH_BLOCKED;
+        }
+        record(plan, buffer_string(place), PROTECT_NAME);
+        if (length < 0)
+            continue;
+        if (++*links > MOST_LINKS)
+            return PATH_BLOCKED;
+        buffer_truncate(place, folder);
+        AUTO_FREE char *rest = string_format("%.*s%s%.*s", (int)length, target,
+                                             path.length > 0 ? "/" : "", VIEW_ARGS(path));
+        return follow(plan, place, view_of(rest), links);
+    }
+    return PATH_FOUND;
+}
+
+void protections_add(Protections *plan, const char *path, ProtectionKind kind)
+{
+    AUTO_BUFFER Buffer place = {0};
+    if (follow(plan, &place, view_of(path), &(int){0}) == PATH_FOUND && buffer_length(&place) > 0)
+        record(plan, buffer_string(&place), kind);
+}
+
+static bool make_placeholder(const Placeholder *placeholder)
+{
+    int folder = placeholder->folder;
+    struct stat owner;
+    if (placeholder->contents) {
+        AUTO_CLOSE int fd =
+            openat(folder, placeholder->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+        if (fd < 0 || !fd_write_all(fd, view_of(placeholder->contents)))
+            return false;
+    } else if (mkdirat(folder, placeholder->name, 0755) != 0) {
+        return false;
+    }
+    return geteuid() != 0 ||
+           (fstat(folder, &owner) == 0 && fchownat(folder, placeholder->name, owner.st_uid,
+                                                   owner.st_gid, AT_SYMLINK_NOFOLLOW) == 0);
+}
+
+/* Makes it if need be, and locks it. Its last user may be removing it at the same moment. */
+static bool hold_placeholder(Protections *plan, const char *path, const char *contents)
+{
+    const char *slash = strrchr(path, '/');
+    AUTO_FREE char *folder = string_copy((View){path, (size_t)(slash - path)});
+    Placeholder *placeholder = APPEND(plan->placeholders, plan->placeholder_count);
+    *placeholder = (Placeholder){.folder = open_exactly(AT_FDCWD, folder),
+                                 .fd = -1,
+                                 .name = string_copy(view_of(slash + 1)),
+                                 .contents = contents};
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++, usleep(1000)) {
+        placeholder->made = make_placeholder(placeholder);
+        if (!placeholder->made && errno != EEXIST)
+            return false;
+        placeholder->fd = openat(placeholder->folder, placeholder->name,
+                                 O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        struct stat status;
+        if (placeholder->fd >= 0 && flock(placeholder->fd, LOCK_SH | LOCK_NB) == 0 &&
+            fstat(placeholder->fd, &status) == 0 && status.st_nlink > 0)
+            return true;
+        fd_close(&placeholder->fd);
+    }
+    return false;
+}
+
+bool protections_reserve(Protections *plan, const char *path, const char *contents, Error *error)
+{
+    AUTO_BUFFER Buffer buffer = {0};
+    Outcome outcome = follow(plan, &buffer, view_of(path), &(int){0});
+    const char *place = buffer_string(&buffer);
+    if (!is_shared(plan, place, true))
+        return true;
+    if (outcome == PATH_BLOCKED)
+        return fail(error, "cannot protect %s: the path stops at %s", path, place);
+    if (!hold_placeholder(plan, place, outcome == PATH_LACKS_FOLDER ? NULL : contents) &&
+        outcome != PATH_FOUND) {
+        if (errno == EROFS)
+            return true;
+        if (errno != EACCES)
+            return fail_errno(error, "cannot make a placeholder at %s", place);
+        *strrchr(place, '/') = '\0'; /* the guest might chmod the folder that we cannot write */
+    }
+    record(plan, place, PROTECT_CONTENTS);
+    return true;
+}
+
+static void release_placeholder(Placeholder *placeholder)
+{
+    char found[128];
+    if (placeholder->fd >= 0 && flock(placeholder->fd, LOCK_EX | LOCK_NB) == 0) {
+        ssize_t length = pread(placeholder->fd, found, sizeof found, 0);
+        if (length > 0 && placeholder->contents &&
+            view_equals((View){found, (size_t)length}, view_of(placeholder->contents)))
+            unlinkat(placeholder->folder, placeholder->name, 0);
+        else if (placeholder->made)
+            unlinkat(placeholder->folder, placeholder->name, AT_REMOVEDIR);
+    }
+    fd_close(&placeholder->fd);
+    fd_close(&placeholder->folder);
+    free(placeholder->name);
+}
+
+/* A listening socket answers whoever can name it, even through a read-only mount. */
+static bool hide_listening_sockets(Protections *plan, Error *error)
+{
+    AUTO_BUFFER Buffer table = {0};
+    if (!file_read("/proc/self/net/unix", 256 * MIB, &table, error))
+        return false;
+    View rest = buffer_view(&table);
+    for (View line, before, after; view_next(&rest, '\n', &line);) {
+        if (!view_cut(line, '/', &before, &after) || !view_ends_with(before, VIEW(" ")))
+            continue;
+        AUTO_FREE char *name = string_format("/%.*s", VIEW_ARGS(after));
+        AUTO_FREE char *path = realpath(name, NULL);
+        struct stat status;
+        if (path && is_shared(plan, path, false) && stat(path, &status) == 0 &&
+            S_ISSOCK(status.st_mode))
+            record(plan, path, PROTECT_SECRET);
+    }
+    return true;
+}
+
+static int by_target_length(const void *a, const void *b)
+{
+    const Share *first = a, *second = b;
+    return (int)strlen(first->target) - (int)strlen(second->target);
+}
+
+static void list_shares(Protections *plan, const MachineSpec *machine)
+{
+    if (machine->workspace.source)
+        *APPEND(plan->shares, plan->share_count) = machine->workspace;
+    for (size_t i = 0; i < machine->mount_count; i++)
+        *APPEND(plan->shares, plan->share_count) = machine->mounts[i];
+    if (plan->share_count > 1)
+        qsort(plan->shares, plan->share_count, sizeof *plan->shares, by_target_length);
+}
+
+static bool check_share(const Protections *plan, const Share *share, Error *error)
+{
+    if (strcmp(share->source, "/") == 0 || path_below("/proc", share->source) ||
+        path_below("/sys", share->source))
+        return fail(error, "cannot share %s: it holds the host's kernel settings", share->source);
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->items[i].kind == PROTECT_SECRET && path_below(plan->items[i].path, share->source))
+            return fail(error, "cannot share %s: a sandbox may not see %s", share->source,
+                        plan->items[i].path);
+    return true;
+}
+
+/* A share inside another needs a folder of the host's to be mounted on, which must not stay. */
+static bool hold_target(Protections *plan, const Share *share, Error *error)
+{
+    const Share *outer = NULL;
+    for (const Share *other = plan->shares; other < share; other++)
+        if (path_below(other->target, share->target))
+            outer = other;
+    if (!outer || outer->mode == SHARE_COPY)
+        return true;
+    AUTO_BUFFER Buffer path = {0};
+    buffer_add(&path, view_of(outer->source));
+    for (View rest = view_of(path_below(outer->target, share->target)), name;
+         view_next(&rest, '/', &name);) {
+        buffer_format(&path, "/%.*s", VIEW_ARGS(name));
+        const char *folder = buffer_string(&path);
+        if (outer->mode == SHARE_READ_ONLY && access(folder, F_OK) != 0)
+            return fail(error, "cannot mount %s inside a read-only folder: make %s first",
+                        share->source, folder);
+        /* Behind a link, it is the jail's builder who knows where the path leads. */
+        if (outer->mode == SHARE_WRITABLE && !hold_placeholder(plan, folder, NULL))
+            break;
+    }
+    return true;
+}
+
+static bool plan_for_shares(Protections *plan, const MachineSpec *machine, Error *error)
+{
+    for (size_t i = 0; i < plan->share_count; i++)
+        if (!check_share(plan, &plan->shares[i], error))
+            return false;
+    if (!hide_glob_apply(plan, machine, error))
+        return false;
+    for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++)
+        if (!hold_target(plan, share, error) ||
+            (share->mode == SHARE_WRITABLE && !git_files_protect(plan, share->source, error)))
+            return false;
+    return hide_listening_sockets(plan, error);
+}
+
+bool protections_plan(Protections *plan, const MachineSpec *machine, bool with_shares, Error *error)
+{
+    if (with_shares)
+        list_shares(plan, machine);
+    AUTO_FREE char *here = allocated(get_current_dir_name() ?: strdup("/"));
+    AUTO_FREE char *state = path_from(here, machine->state);
+    protections_add(plan, state, PROTECT_SECRET);
+    for (const char *const *file = machine->hidden_files; file && *file; file++)
+        protections_add(plan, *file, PROTECT_SECRET);
+    for (const char *const *file = machine->read_only_files; file && *file; file++)
+        protections_add(plan, *file, PROTECT_CONTENTS);
+    for (size_t i = 0; i < COUNT(CLIENT_SETTINGS); i++)
+        protections_add(plan, CLIENT_SETTINGS[i], PROTECT_SECRET);
+
+    return plan->share_count == 0 || plan_for_shares(plan, machine, error);
+}
+
+void protections_free(Protections *plan)
+{
+    /* A folder comes before what is in it. */
+    while (plan->placeholder_count > 0)
+        release_placeholder(&plan->placeholders[--plan->placeholder_count]);
+    for (size_t i = 0; i < plan->count; i++)
+        free(plan->items[i].path);
+    free(plan->placeholders);
+    free(plan->items);
+    free(plan->shares);
+    *plan = (Protections){0};
+}
