@@ -31,7 +31,7 @@ def test_the_description_is_valid_openapi():
 
 
 def test_the_description_has_exactly_the_routes_that_are_served():
-    source = "".join(path.read_text() for path in CHECKOUT.glob("src/supervisor/api/*.c"))
+    source = "".join(path.read_text() for path in CHECKOUT.glob("src/supervisor/api/**/*.c"))
     served = {(method, path): set(re.findall(r"\w+", query)) for method, path, query
               in re.findall(r'\{"([A-Z]+)",\s*"(/v1[^"?]*)([^"]*)"', source)}
     assert served == {(one.method, re.sub("{.*?}", "{}", one.template)): one.query

@@ -13,7 +13,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "supervisor/api/call_state.h"
+#include "supervisor/api/call/inner.h"
 
 #define HEAD_TIME (10 * SECOND)
 #define SILENCE_TIME (30 * SECOND)   /* within a body that is JSON, or is being dropped */

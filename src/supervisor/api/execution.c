@@ -5,7 +5,7 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
-#include "supervisor/api/kept_output.h"
+#include "supervisor/api/execution/kept_output.h"
 #include "trace/timestamp.h"
 
 #define OUTPUT_KEPT MIB

@@ -1,9 +1,9 @@
 #include "supervisor/api/routes.h"
 
-#include "supervisor/api/routes_commands.h"
-#include "supervisor/api/routes_files.h"
-#include "supervisor/api/routes_life.h"
-#include "supervisor/api/routes_ports.h"
+#include "supervisor/api/routes/commands.h"
+#include "supervisor/api/routes/files.h"
+#include "supervisor/api/routes/life.h"
+#include "supervisor/api/routes/ports.h"
 #include "supervisor/api/tenant.h"
 
 static const char *const NO_MEMBERS[] = {NULL};

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "supervisor/api/link.h"
 #include "supervisor/api/routes.h"
-#include "supervisor/api/tenant_life.h"
+#include "supervisor/api/tenant/life.h"
 
 enum { WARNING_LIMIT = 100 };
 

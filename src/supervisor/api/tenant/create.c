@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "supervisor/api/members.h"
-#include "supervisor/api/tenant_life.h"
+#include "supervisor/api/tenant/life.h"
 #include "supervisor/snapshots.h"
 
 /* What a sandbox that goes on from a snapshot makes of a member. */

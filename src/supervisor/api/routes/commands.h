@@ -1,7 +1,7 @@
 /* The routes under /v1/sandboxes/ID/commands, and /refusals. Each `context` is the Tenant. */
 #pragma once
 
-#include "supervisor/api/command_request.h"
+#include "supervisor/api/execution/command_request.h"
 
 extern const char *const SIGNAL_MEMBERS[], *const RESIZE_MEMBERS[], *const CLOSE_MEMBERS[];
 

@@ -1,4 +1,4 @@
-#include "supervisor/api/command_request.h"
+#include "supervisor/api/execution/command_request.h"
 
 #include <ctype.h>
 #include <signal.h>

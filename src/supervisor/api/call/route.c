@@ -4,7 +4,7 @@
 #include "base/encoding.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "supervisor/api/call_state.h"
+#include "supervisor/api/call/inner.h"
 
 View call_method(const Call *call)
 {

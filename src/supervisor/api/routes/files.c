@@ -1,4 +1,4 @@
-#include "supervisor/api/routes_files.h"
+#include "supervisor/api/routes/files.h"
 
 #include <limits.h>
 #include <openssl/evp.h>

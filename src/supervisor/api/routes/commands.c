@@ -1,4 +1,4 @@
-#include "supervisor/api/routes_commands.h"
+#include "supervisor/api/routes/commands.h"
 
 #include <signal.h>
 

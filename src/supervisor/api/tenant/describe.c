@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "supervisor/api/members.h"
-#include "supervisor/api/routes_ports.h"
-#include "supervisor/api/tenant_life.h"
+#include "supervisor/api/routes/ports.h"
+#include "supervisor/api/tenant/life.h"
 #include "trace/store.h"
 #include "trace/timestamp.h"
 

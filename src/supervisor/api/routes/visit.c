@@ -1,4 +1,4 @@
-#include "supervisor/api/visit.h"
+#include "supervisor/api/routes/visit.h"
 
 #include <errno.h>
 #include <netinet/in.h>

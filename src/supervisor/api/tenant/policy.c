@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "supervisor/api/members.h"
-#include "supervisor/api/tenant_life.h"
+#include "supervisor/api/tenant/life.h"
 #include "supervisor/host_policy/files.h"
 
 static void add_line(void *context, const char *line)

@@ -1,4 +1,4 @@
-#include "supervisor/api/kept_output.h"
+#include "supervisor/api/execution/kept_output.h"
 
 uint64_t kept_output_end(const KeptOutput *kept)
 {

@@ -1,4 +1,4 @@
-#include "supervisor/api/sources.h"
+#include "supervisor/api/tenant/sources.h"
 
 #include <stdlib.h>
 #include <unistd.h>

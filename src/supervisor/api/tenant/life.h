@@ -1,10 +1,10 @@
-/* What the files that keep a Tenant share: tenant*.c and create.c. */
+/* What tenant.c shares with the files of this folder, and keeps from the routes. */
 #pragma once
 
 #include "policy/arena.h"
 #include "supervisor/api/calls.h"
-#include "supervisor/api/sources.h"
 #include "supervisor/api/tenant.h"
+#include "supervisor/api/tenant/sources.h"
 #include "supervisor/exporter/exporter.h"
 #include "supervisor/options.h"
 

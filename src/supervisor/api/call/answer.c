@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/json.h"
-#include "supervisor/api/call_state.h"
+#include "supervisor/api/call/inner.h"
 
 static const char *phrase_of(unsigned status)
 {

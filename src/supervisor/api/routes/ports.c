@@ -1,4 +1,4 @@
-#include "supervisor/api/routes_ports.h"
+#include "supervisor/api/routes/ports.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "supervisor/api/members.h"
-#include "supervisor/api/visit.h"
+#include "supervisor/api/routes/visit.h"
 
 enum { MOST_PORTS = 64, MOST_VISITS = 128 }; /* of a sandbox */
 

@@ -1,12 +1,12 @@
-#include "supervisor/api/routes_life.h"
+#include "supervisor/api/routes/life.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "supervisor/api/fork.h"
 #include "supervisor/api/members.h"
 #include "supervisor/api/tenant.h"
+#include "supervisor/api/tenant/fork.h"
 #include "supervisor/snapshots.h"
 
 const char *const SNAPSHOT_MEMBERS[] = {"labels", NULL};

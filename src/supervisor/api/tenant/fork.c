@@ -1,4 +1,4 @@
-#include "supervisor/api/fork.h"
+#include "supervisor/api/tenant/fork.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>

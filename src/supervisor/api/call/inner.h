@@ -1,4 +1,4 @@
-/* What call.c, which moves a call's bytes, shares with call_route.c and call_answer.c. */
+/* What call.c, which moves a call's bytes, shares with route.c and answer.c. */
 #pragma once
 
 #include <sys/queue.h>
