@@ -1,4 +1,4 @@
-#include "audit/query.h"
+#include "audit/query/query.h"
 #include "base/json.h"
 
 bool match_is_denied(const Match *match)

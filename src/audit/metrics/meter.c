@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "audit/query.h"
+#include "audit/query/query.h"
 #include "base/memory.h"
 #include "trace/pairing.h"
 

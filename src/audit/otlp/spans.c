@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "audit/otlp/attributes.h"
-#include "audit/query.h"
+#include "audit/query/query.h"
 
 /* One record's turn. */
 typedef struct {

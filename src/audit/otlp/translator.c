@@ -4,7 +4,7 @@
 
 #include "audit/otlp/attributes.h"
 #include "audit/otlp/spans.h"
-#include "audit/query.h"
+#include "audit/query/query.h"
 #include "base/memory.h"
 #include "trace/hash.h"
 

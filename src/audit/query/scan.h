@@ -1,7 +1,7 @@
 /* What a query is made of: finding the logs, and reading each. */
 #pragma once
 
-#include "audit/query.h"
+#include "audit/query/query.h"
 #include "base/table.h"
 
 typedef struct {

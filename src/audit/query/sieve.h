@@ -1,7 +1,7 @@
 /* A filter, as it is applied to the records of one log. Set `filter`, and zero the rest. */
 #pragma once
 
-#include "audit/query.h"
+#include "audit/query/query.h"
 #include "base/table.h"
 
 typedef struct {

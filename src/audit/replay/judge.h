@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "audit/query.h"
+#include "audit/query/query.h"
 #include "audit/replay/changes.h"
 #include "audit/replay/past.h"
 #include "policy/advice/question.h"

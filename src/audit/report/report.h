@@ -1,8 +1,8 @@
 /* One HTML page for an auditor: joined records, and what verification says of their logs. */
 #pragma once
 
-#include "audit/finding.h"
-#include "audit/query.h"
+#include "audit/query/query.h"
+#include "audit/verify/finding.h"
 
 /* A page that silently lacked a refusal would mislead, so past either of these there is none. */
 enum { REPORT_RECORD_LIMIT = 250000, REPORT_MEBIBYTE_LIMIT = 128 };

@@ -1,5 +1,5 @@
 /* `weir log export`. */
-#include "audit/csv.h"
+#include "audit/show/csv.h"
 #include "cli/log/export_otlp.h"
 #include "cli/log/selection.h"
 #include "cli/log/subcommands.h"

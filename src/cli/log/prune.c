@@ -1,5 +1,5 @@
 /* `weir log prune`. */
-#include "audit/prune.h"
+#include "audit/prune/prune.h"
 
 #include <errno.h>
 #include <inttypes.h>

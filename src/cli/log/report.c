@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "audit/verify.h"
+#include "audit/verify/verify.h"
 #include "base/file.h"
 #include "cli/log/selection.h"
 #include "cli/log/subcommands.h"

@@ -1,5 +1,5 @@
 /* `weir log sbom`. */
-#include "audit/sbom.h"
+#include "audit/sbom/sbom.h"
 
 #include <stdio.h>
 #include <stdlib.h>

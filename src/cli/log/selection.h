@@ -1,7 +1,7 @@
 /* Which records a `log` subcommand works on: the filters that they all take. */
 #pragma once
 
-#include "audit/query.h"
+#include "audit/query/query.h"
 #include "cli/subcommand.h"
 #include "trace/traceparent.h"
 

@@ -1,8 +1,8 @@
 /* `weir log show`. */
 #include <stdio.h>
 
-#include "audit/timeline.h"
-#include "audit/tree.h"
+#include "audit/show/timeline.h"
+#include "audit/show/tree.h"
 #include "cli/log/selection.h"
 #include "cli/log/subcommands.h"
 

@@ -1,5 +1,5 @@
 /* `weir log verify`. */
-#include "audit/verify.h"
+#include "audit/verify/verify.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "audit/verify.h"
+#include "audit/verify/verify.h"
 #include "base/memory.h"
 #include "supervisor/snapshots.h"
 #include "trace/log.h"

@@ -1,4 +1,4 @@
-#include "audit/sbom.h"
+#include "audit/sbom/sbom.h"
 #include "state_fixture.h"
 
 #define DIGEST(digit) digit "123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "audit/verify.h"
+#include "audit/verify/verify.h"
 #include "state_fixture.h"
 
 enum { SEAL_LINE = 5, LINES = 9 };

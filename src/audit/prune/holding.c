@@ -1,4 +1,4 @@
-#include "audit/holding.h"
+#include "audit/prune/holding.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * Three steps: choose, enter every choice in the ledger and sync it, and only then remove. Each
  * file that a kill leaves behind is thus one that may be gone, and the next prune takes it.
  */
-#include "audit/prune.h"
+#include "audit/prune/prune.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,9 +10,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "audit/census.h"
-#include "audit/holding.h"
 #include "audit/otlp/backlog.h"
+#include "audit/prune/holding.h"
+#include "audit/verify/census.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "trace/ledger.h"

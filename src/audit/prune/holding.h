@@ -1,7 +1,7 @@
 /* One log as it lies on disk: its parts, with their sizes and ages, and taking parts away. */
 #pragma once
 
-#include "audit/verify_log.h"
+#include "audit/verify/verify_log.h"
 
 typedef struct {
     uint64_t first; /* `seq` */

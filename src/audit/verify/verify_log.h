@@ -1,7 +1,7 @@
 /* Checking one log: against itself, against the key, and against what the ledger says of it. */
 #pragma once
 
-#include "audit/finding.h"
+#include "audit/verify/finding.h"
 #include "base/json_read.h"
 #include "trace/hash.h"
 #include "trace/key.h"

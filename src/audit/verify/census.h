@@ -1,7 +1,7 @@
 /* What the ledger and the folder say of each sandbox, at one moment. */
 #pragma once
 
-#include "audit/verify_log.h"
+#include "audit/verify/verify_log.h"
 #include "base/table.h"
 
 /* `(Census){0}` is empty. */

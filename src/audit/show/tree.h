@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "audit/query.h"
+#include "audit/query/query.h"
 
 typedef struct Tree Tree;
 

@@ -1,8 +1,8 @@
-#include "audit/verify.h"
+#include "audit/verify/verify.h"
 
 #include <sys/file.h>
 
-#include "audit/census.h"
+#include "audit/verify/census.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "trace/store.h"

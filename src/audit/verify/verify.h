@@ -1,7 +1,7 @@
 /* Verifying a state folder: the ledger, and every log that it lists or should list. */
 #pragma once
 
-#include "audit/finding.h"
+#include "audit/verify/finding.h"
 #include "trace/key.h"
 
 /* The finding lasts until the call returns. */

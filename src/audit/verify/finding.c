@@ -1,4 +1,4 @@
-#include "audit/finding.h"
+#include "audit/verify/finding.h"
 
 #include <stdarg.h>
 #include <stdio.h>

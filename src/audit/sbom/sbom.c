@@ -1,10 +1,10 @@
-#include "audit/sbom.h"
+#include "audit/sbom/sbom.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "audit/query.h"
-#include "audit/verify.h"
+#include "audit/query/query.h"
+#include "audit/verify/verify.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/text.h"

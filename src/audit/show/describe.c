@@ -1,4 +1,4 @@
-#include "audit/describe.h"
+#include "audit/show/describe.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "audit/census.h"
+#include "audit/verify/census.h"
 
 #include <errno.h>
 #include <stdio.h>

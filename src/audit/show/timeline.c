@@ -1,9 +1,9 @@
-#include "audit/timeline.h"
+#include "audit/show/timeline.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "audit/describe.h"
+#include "audit/show/describe.h"
 #include "base/memory.h"
 
 enum { WINDOW_ROWS = 4096, WINDOW_BYTES = 8 * MIB };

@@ -1,10 +1,10 @@
-#include "audit/prune.h"
+#include "audit/prune/prune.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "audit/otlp/backlog.h"
-#include "audit/verify.h"
+#include "audit/verify/verify.h"
 #include "state_fixture.h"
 #include "trace/reader.h"
 

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "audit/query.h"
+#include "audit/query/query.h"
 
 typedef struct Timeline Timeline;
 

@@ -1,8 +1,8 @@
-#include "audit/csv.h"
+#include "audit/show/csv.h"
 
 #include <ctype.h>
 
-#include "audit/describe.h"
+#include "audit/show/describe.h"
 #include "base/text.h"
 
 /* Excel breaks a cell of over 32,767 characters, and the rest begins a new one. Guards lengthen it.

@@ -1,9 +1,9 @@
-#include "audit/tree.h"
+#include "audit/show/tree.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "audit/describe.h"
+#include "audit/show/describe.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/text.h"

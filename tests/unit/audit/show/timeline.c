@@ -1,4 +1,4 @@
-#include "audit/timeline.h"
+#include "audit/show/timeline.h"
 #include "state_fixture.h"
 
 #define GET(id, host)                                                                       \

@@ -1,5 +1,5 @@
 /* An Sbom as CycloneDX 1.6 (ECMA-424). */
-#include "audit/sbom.h"
+#include "audit/sbom/sbom.h"
 
 #include "base/json.h"
 #include "policy/packages/package.h"

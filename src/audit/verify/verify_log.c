@@ -1,4 +1,4 @@
-#include "audit/verify_log.h"
+#include "audit/verify/verify_log.h"
 
 #include <errno.h>
 #include <inttypes.h>
