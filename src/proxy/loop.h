@@ -36,7 +36,7 @@ typedef struct Timeout {
     LIST_ENTRY(Timeout) link;
 } Timeout;
 
-enum { LOOP_READ_SIZE = 512 * KIB };
+enum { LOOP_READ_SIZE = 512 * KIB, MOST_WIDE_STREAMS = 16 };
 
 typedef struct {
     struct event_base *base;
@@ -44,7 +44,6 @@ typedef struct {
     uint64_t buffer_limit;
     size_t request_count; /* that are under way */
     size_t received;      /* bytes, in this turn */
-    size_t wide_streams;  /* see stream.c */
     bool stopping;        /* every timeout has expired, so that all connections end */
 
     TAILQ_HEAD(Tasks, Task) tasks, deferred;
@@ -56,6 +55,7 @@ typedef struct {
     char *scratch;   /* LOOP_READ_SIZE bytes, for use within one call */
     Buffer spares[4];
     size_t spare_count;
+    struct Stream *wide_streams[MOST_WIDE_STREAMS]; /* with gaps: see stream.c */
 } Loop;
 
 void loop_init(Loop *loop);

@@ -15,13 +15,14 @@
 #include "proxy/stream_tls.h"
 
 #define LINGER_TIME (30 * SECOND)
+#define SURELY_UNUSED SECOND
 
 /*
  * Left alone, the kernel queues megabytes for each socket whose reader has stopped, and a few
  * hundred would take all the memory that the host allows TCP. So little may wait unsent, and only a
  * few streams from origins, which may have a long line to fill, get a window that grows.
  */
-enum { MOST_UNSENT = 128 * KIB, BULK = MIB, MOST_WIDE = 16 };
+enum { MOST_UNSENT = 128 * KIB, BULK = MIB };
 enum { NARROW_WINDOW = 128 * KIB }; /* which the kernel doubles */
 
 static void run_service(void *context)
@@ -94,7 +95,8 @@ static void release(Stream *stream)
     SSL_free(stream->tls);
     close(stream->fd);
     --*stream->census;
-    stream->loop->wide_streams -= stream->is_wide;
+    if (stream->wide_place)
+        *stream->wide_place = NULL;
     if (stream->route)
         LIST_REMOVE(stream->route, link);
     free(stream->route);
@@ -104,10 +106,17 @@ static void release(Stream *stream)
     free(stream);
 }
 
+static size_t queued(const Stream *stream)
+{
+    return buffer_length(&stream->plaintext) + buffer_length(&stream->outgoing);
+}
+
 /* A guest's socket comes from the listener set to reset, and stays so if the guest is gone. */
 void stream_free(Stream *stream)
 {
-    if (!stream->route && !stream->loop->stopping)
+    if (queued(stream) > 0)
+        reset_on_close(stream, true);
+    else if (!stream->route && !stream->loop->stopping)
         reset_on_close(stream, false);
     release(stream);
 }
@@ -127,6 +136,13 @@ void stream_wake(Stream *stream)
 void stream_set_timeout(Stream *stream, Microseconds span)
 {
     timeout_set(stream->loop, &stream->idle, &stream->task, span);
+    stream->is_spare = false;
+}
+
+void stream_keep_spare(Stream *stream, Microseconds span)
+{
+    stream_set_timeout(stream, span);
+    stream->is_spare = true;
 }
 
 void stream_expire(Stream *stream)
@@ -149,15 +165,32 @@ void stream_fail(Stream *stream, StreamFault fault, const char *detail)
     stream_wake(stream);
 }
 
+/* NULL if none is free. A spare stream then gives its own up, in time for the next read. */
+static Stream **find_wide_place(Loop *loop)
+{
+    Stream *unused = NULL;
+    for (size_t i = 0; i < MOST_WIDE_STREAMS; i++) {
+        Stream *holder = loop->wide_streams[i];
+        if (!holder)
+            return &loop->wide_streams[i];
+        if (holder->is_spare && loop->now - holder->idle.last_activity >= SURELY_UNUSED)
+            unused = holder;
+    }
+    if (unused)
+        stream_expire(unused);
+    return NULL;
+}
+
 /* Before Linux 5.14 the window stays narrow. */
 static void widen_for_bulk(Stream *stream, size_t count)
 {
     stream->intake += count;
-    if (stream->is_wide || stream->intake < BULK || !stream->route ||
-        stream->loop->wide_streams == MOST_WIDE)
+    if (stream->wide_place || stream->intake < BULK || !stream->route)
         return;
-    stream->is_wide = true;
-    stream->loop->wide_streams++;
+    stream->wide_place = find_wide_place(stream->loop);
+    if (!stream->wide_place)
+        return;
+    *stream->wide_place = stream;
     setsockopt(stream->fd, SOL_SOCKET, SO_BUF_LOCK, &(int){0}, sizeof(int));
 }
 
@@ -206,19 +239,9 @@ void stream_write(Stream *stream, View bytes)
     buffer_add(&stream->outgoing, bytes);
 }
 
-static size_t queued(const Stream *stream)
-{
-    return buffer_length(&stream->plaintext) + buffer_length(&stream->outgoing);
-}
-
 bool stream_is_full(const Stream *stream)
 {
     return queued(stream) >= (loop_memory_is_tight(stream->loop) ? 1 : LOOP_READ_SIZE / 4);
-}
-
-bool stream_is_flushed(const Stream *stream)
-{
-    return queued(stream) == 0;
 }
 
 /* A peer that resets may have answered first, as with an early 413, so reading finds the fault. */
@@ -256,7 +279,7 @@ void stream_flush(Stream *stream)
         send_outgoing(stream);
     if (stream->unwritable)
         buffer_consume(&stream->outgoing, SIZE_MAX);
-    if (stream->finishing && !stream->finished && stream_is_flushed(stream)) {
+    if (stream->finishing && !stream->finished && queued(stream) == 0) {
         shutdown(stream->fd, SHUT_WR);
         stream->finished = true;
     }
@@ -308,7 +331,7 @@ static void service_cutting(void *context)
     Stream *stream = context;
     discard_input(stream);
     stream_flush(stream);
-    if (!stream->fault && !stream_is_flushed(stream))
+    if (!stream->fault && queued(stream) > 0)
         return;
     int unsent = 0;
     if (!stream->fault && ioctl(stream->fd, SIOCOUTQNSD, &unsent) == 0 && unsent > 0) {

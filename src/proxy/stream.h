@@ -32,8 +32,9 @@ typedef struct Stream {
 
     Loop *loop;
     int fd;
-    uint64_t intake; /* all bytes that it has received */
-    bool is_wide;    /* the kernel may widen its window */
+    uint64_t intake;            /* all bytes that it has received */
+    struct Stream **wide_place; /* NULL unless the kernel may widen its window */
+    bool is_spare;
     size_t *census;
     struct Route *route; /* NULL for the guest's */
     void (*service)(void *owner);
@@ -58,6 +59,9 @@ void stream_wake(Stream *stream);
 /* After this long with no byte moved either way, the fault is STREAM_TIMED_OUT. */
 void stream_set_timeout(Stream *stream, Microseconds span);
 void stream_expire(Stream *stream);
+
+/* A time-out for one that is only kept for reuse. It expires sooner if another needs its window. */
+void stream_keep_spare(Stream *stream, Microseconds span);
 /* Not even what is queued is sent any more. `detail` is static. */
 void stream_revoke(Stream *stream, const char *detail);
 
@@ -77,7 +81,6 @@ Buffer *stream_output(Stream *stream);
 
 /* Whether so much is queued that its source should wait. */
 bool stream_is_full(const Stream *stream);
-bool stream_is_flushed(const Stream *stream);
 void stream_flush(Stream *stream);
 
 /* Half-closes, once all that is queued has been sent. */
@@ -87,5 +90,5 @@ void stream_finish(Stream *stream);
 void stream_close(Stream *stream); /* in good order */
 void stream_cut(Stream *stream);   /* with a reset, so that the peer sees an error */
 
-/* At once, dropping what is queued. */
+/* At once. If that drops what is queued, the peer sees an error. */
 void stream_free(Stream *stream);

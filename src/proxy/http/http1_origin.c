@@ -180,7 +180,7 @@ static bool prepare_for_next(Server *server)
     server->used |= progress->sent;
     server->progress = (Progress){0};
     server->member.idle_since = server->sidecar->loop.now;
-    stream_set_timeout(server->stream, POOL_IDLE_TIME);
+    stream_keep_spare(server->stream, POOL_IDLE_TIME);
     return true;
 }
 
@@ -220,7 +220,7 @@ Member *http1_join_pool(Sidecar *sidecar, Stream *stream)
     server->sidecar = sidecar;
     server->stream = stream;
     http1_reader_init(&server->reader, HTTP_RESPONSE, &RESPONSE_LIMITS, &HANDLER, server);
-    stream_set_timeout(stream, POOL_IDLE_TIME);
+    stream_keep_spare(stream, POOL_IDLE_TIME);
     stream_own(stream, service, server);
     return &server->member;
 }

@@ -135,7 +135,7 @@ static void service(void *context)
         return;
     }
     if (server->member.busy && session->lane_count == 0)
-        stream_set_timeout(session->stream, POOL_IDLE_TIME);
+        stream_keep_spare(session->stream, POOL_IDLE_TIME);
     server->member.busy = session->lane_count > 0;
     if (session->has_settings)
         pool_settle(&server->member);
