@@ -17,7 +17,7 @@
 #include "tap/gateway.h"
 #include "tap/packet.h"
 
-enum { ACCEPTS_PER_TURN = 64, BACKLOG = 8192 };
+enum { ACCEPTS_PER_TURN = 64, BACKLOG = 8192, LAST_TURNS_OF_QUERIES = 1024 };
 
 struct Listener {
     Sidecar *sidecar;
@@ -184,6 +184,15 @@ void listener_catch_up(Listener *listener)
         accept_some(listener, BACKLOG);
 }
 
+/* After a flood, the pace has left these waiting. An attached guest may still be adding to them. */
+static void take_backlog(Listener *listener)
+{
+    accept_some(listener, BACKLOG);
+    for (int turn = 0; turn < LAST_TURNS_OF_QUERIES; turn++)
+        if (!resolver_serve_datagrams(listener->sidecar, event_get_fd(listener->queries)))
+            break;
+}
+
 bool listener_stop(Listener *listener, Error *error)
 {
     /* One turn to accept, and another to read what was sent on those connections. */
@@ -192,6 +201,7 @@ bool listener_stop(Listener *listener, Error *error)
     event_del(listener->queries);
     event_del(listener->pause);
     loop_turn(&listener->sidecar->loop, false);
+    take_backlog(listener);
     return capture_finish(listener->refused, error) &&
            (!listener->everything || capture_finish(listener->everything, error));
 }

@@ -95,9 +95,10 @@ static void record_dropped(Sidecar *sidecar, int fd)
     sidecar->dropped_queries = gauges[SK_MEMINFO_DROPS];
 }
 
-void resolver_serve_datagrams(Sidecar *sidecar, int fd)
+bool resolver_serve_datagrams(Sidecar *sidecar, int fd)
 {
-    for (int i = 0; i < DATAGRAMS_PER_TURN; i++) {
+    int count = 0;
+    for (; count < DATAGRAMS_PER_TURN; count++) {
         struct sockaddr_in sender;
         union {
             struct cmsghdr header;
@@ -120,11 +121,13 @@ void resolver_serve_datagrams(Sidecar *sidecar, int fd)
             sendmsg(fd, &message, MSG_NOSIGNAL);
     }
     record_dropped(sidecar, fd);
+    return count == DATAGRAMS_PER_TURN;
 }
 
 typedef struct {
     Asker asker;
     Stream *stream;
+    bool has_asked;
     bool hopeless; /* what it sends is not DNS */
 } Client;
 
@@ -137,6 +140,7 @@ static bool answer_next(Client *client)
     if (cursor.failed)
         return false;
     AUTO_BUFFER Buffer reply = {0};
+    client->has_asked = true;
     answer(&client->asker, message, &reply);
     buffer_consume(input, sizeof(uint16_t) + message.length);
     if (buffer_length(&reply) == 0) {
@@ -162,6 +166,8 @@ static void service(void *context)
         if (buffer_length(&stream->input) > 0 && !client->hopeless)
             record_query(&client->asker, &(DnsQuery){0}, (View){0},
                          (Verdict){.refusal = &REASON_MALFORMED}, NULL);
+        if (!client->has_asked)
+            pace_charge(&client->asker.sidecar->pace, PRICE_OF_CONNECTION);
         stream_close(stream);
         free(client);
     }

@@ -47,6 +47,8 @@ static void finish(Tunnel *tunnel, Failure failure)
     /* The supervisor has recorded a dial that it refused. */
     if (tunnel->origin || !failure_is_denial(failure) || is_by_change(failure))
         record_tunnel(tunnel, failure);
+    else
+        pace_charge(&sidecar->pace, PRICE_OF_CONNECTION);
     void (*dispose)(Stream *) = failure.reason ? stream_cut : stream_close;
     dial_abandon(&sidecar->dialler, &tunnel->dial);
     if (tunnel->origin)

@@ -6,6 +6,7 @@ What it leaves to a neighbour is measured by `scripts/bench neighbour`.
 import collections
 import contextlib
 import re
+import socket
 import struct
 import subprocess
 import time
@@ -93,6 +94,31 @@ def test_every_lookup_of_a_flood_is_listed_or_counted(sandbox):
     wait_until(lambda: sum(r.get("count", 1) for r in guest.run.records("dns")) >= count)
     assert guest.get().outcome == 200
     assert sum(r.get("count", 1) for r in guest.end().records("dns")) == count + 1
+
+
+def test_what_the_pace_has_left_waiting_is_recorded_at_the_end(weir):
+    count = 2000
+    weir.policy(guard={})
+    flood = f"import floods; floods.connections(range({count})); floods.dns(range({count}))"
+    folder = weir.folder / "attached"
+    run = weir("attach", "--policy", weir.policy_file, "--folder", folder, "--",
+               "nsenter", f"--net={folder}/netns", "/usr/bin/python3", "-B", "-c", flood,
+               env={"PYTHONPATH": str(Path(floods.__file__).parent)}).ok()
+    assert len(run.records("connect", verdict="deny")) == count
+    assert sum(r.get("count", 1) for r in run.records("dns")) == count
+
+
+@pytest.mark.parametrize("host, port", [("api.test", 53), ("rebound.api.test", 5432)],
+                         ids=["no query", "a tunnel that the guard refuses"])
+def test_connections_that_carry_nothing_are_paced(sandbox, host, port):
+    """A second's burst, and then a second's worth."""
+    guest = sandbox(allow=[{"host": "*.api.test", "ports": [5432], "protocol": "tcp"}])
+    address, began = guest.resolve(host), time.monotonic()
+    for _ in range(1000):
+        with contextlib.suppress(OSError), guest.tcp(address, port) as made:
+            made.shutdown(socket.SHUT_WR)
+            made.recv(1)
+    assert time.monotonic() - began > 0.9
 
 
 def test_a_flood_of_output_is_relayed_whole_and_recorded_in_part(weir, record_figure):
