@@ -9,6 +9,7 @@ import pytest
 from driver import wait_until
 from lab import LAB, in_world
 from rig import HOST, fixture
+from service import Service
 
 pytestmark = pytest.mark.plain
 
@@ -62,6 +63,20 @@ def test_an_upstream_fault_is_no_denial(weir):
                                 HOST: "502 upstream_unreachable"})
     assert not run.records(verdict="deny")
     assert len(run.records("response")) == 3
+
+
+def test_a_running_sandbox_follows_the_host_to_another_resolver(weir):
+    weir.policy(allow=EVERY_ORIGIN)
+    service = Service(weir)
+    box, settings = service.create(), LAB / "etc/resolv.conf"
+    working = settings.read_text()
+    try:
+        settings.write_text("nameserver 127.0.0.1\n")
+        assert box.exec("curl", "-fsS", "https://api.test/hello").status == 22
+    finally:
+        settings.write_text(working)
+    box.exec("curl", "-fsS", "https://api.test/hello").ok()
+    service.stop().ok()
 
 
 def test_a_private_authority_is_trusted_beside_the_systems(weir):

@@ -39,6 +39,7 @@ typedef struct Socket {
 struct Lookups {
     struct event_base *base;
     ares_channel ares; /* NULL until it is first needed */
+    size_t unanswered;
     struct event *timer;
     LIST_HEAD(, Socket) sockets;
     Table questions;
@@ -80,8 +81,14 @@ static void on_socket_state(void *context, int fd, int readable, int writable)
     LIST_INSERT_HEAD(&lookups->sockets, socket, link);
 }
 
+/* c-ares reads the host's settings only as it starts, and they change with the host's network. */
 static int prepare(Lookups *lookups)
 {
+    if (lookups->ares && lookups->unanswered == 0) {
+        evtimer_del(lookups->timer);
+        ares_destroy(lookups->ares);
+        lookups->ares = NULL;
+    }
     struct ares_options options = {
         .flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
         .timeout = FIRST_TIMEOUT_MS,
@@ -160,6 +167,7 @@ static void on_answer(void *context, int status, UNUSED int timeouts, struct are
         ares_freeaddrinfo(found);
     question->answer.problem = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
     question->answered = true;
+    question->lookups->unanswered--;
     while (!LIST_EMPTY(&question->waiting))
         deliver(LIST_FIRST(&question->waiting), &question->answer);
     evtimer_add(question->timer, &life);
@@ -173,6 +181,7 @@ static Question *ask(Lookups *lookups, const Host *host)
     table_put(&lookups->questions, host_view(&question->host), question);
 
     int status = prepare(lookups);
+    lookups->unanswered++;
     if (status != ARES_SUCCESS) {
         on_answer(question, status, 0, NULL);
         return question;
