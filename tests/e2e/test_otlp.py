@@ -6,12 +6,14 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from collectors import Collector, free_port, items_of
 from driver import wait_until
+from lab import LAB
 from service import Service
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -140,11 +142,16 @@ def test_a_collector_is_never_at_a_link_local_address(weir):
     assert "unsent" in run.stderr and "link-local" in run.stderr
 
 
-def test_tls_is_verified_both_ways(weir, collect):
+def self_signed(weir):
     certificate, key = weir.folder / "own.pem", weir.folder / "own.key"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=c",
                     "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key],
                    check=True, capture_output=True)
+    return certificate, key
+
+
+def test_tls_is_verified_both_ways(weir, collect):
+    certificate, key = self_signed(weir)
     collector = collect(tls=(certificate, key), client_roots=certificate)
     run = weir.run("true", options=["--otlp", collector.url]).ok()
     assert "self-signed certificate" in run.stderr and not collector.posts
@@ -152,6 +159,42 @@ def test_tls_is_verified_both_ways(weir, collect):
         "OTEL_EXPORTER_OTLP_CERTIFICATE": "../own.pem", "OTEL_EXPORTER_OTLP_CLIENT_KEY": str(key),
         "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE": str(certificate)}).ok()
     assert_has_all_once(collector, weir)
+
+
+def test_a_collector_is_found_by_name_and_trusted_by_the_hosts_roots(weir, user, scripted):
+    heads = []
+
+    def take(peer):
+        heads.append(peer.read_head())
+        peer.respond()
+        peer.read()
+
+    roots = weir.folder / "cert.pem"  # a link, as OpenSSL's own is
+    roots.symlink_to(LAB / "ca.pem")
+    run = weir.run("true", options=["--otlp", scripted(take).url], env={"SSL_CERT_FILE": roots})
+    assert heads and "collector" not in run.ok().stderr
+
+
+@pytest.mark.parametrize("renewal", ["link", "in place", "after a gap"])
+def test_roots_that_are_renewed_are_used(weir, collect, renewal):
+    certificate, key = self_signed(weir)
+    old = weir.write(weir.folder / "old.pem", (LAB / "ca.pem").read_text())
+    link = weir.folder / "live"
+    link.symlink_to(old)
+    collector = collect(tls=(certificate, key))
+    service = Service(weir, "--otlp", collector.url, env={"OTEL_EXPORTER_OTLP_CERTIFICATE": link})
+    service.create()
+    wait_until(lambda: "are held back" in service.run.stderr)
+    if renewal == "link":
+        (weir.folder / "next").symlink_to(certificate)
+        os.replace(weir.folder / "next", link)
+    else:
+        if renewal == "after a gap":
+            old.unlink()
+            time.sleep(1)  # for two more tries
+        old.write_bytes(certificate.read_bytes())
+    wait_until(collector.logs)
+    service.stop().ok()
 
 
 def test_what_a_collector_missed_is_sent_later_and_once(weir, user, collect):

@@ -29,21 +29,15 @@ enum { MOST_FILES = COUNT(RESOLVERS_FILES) + 2 + 3 * (size_t)SIGNAL_COUNT };
 
 static struct {
     FilePermit permits[MOST_FILES];
-    ino_t inodes[MOST_FILES];
+    struct stat versions[MOST_FILES];
     size_t count;
 } files;
-
-static ino_t inode_of(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_ino : 0;
-}
 
 static void add_file(const char *path, FileAccess access)
 {
     if (!path)
         return;
-    files.inodes[files.count] = inode_of(path);
+    stat(path, &files.versions[files.count]);
     files.permits[files.count++] = (FilePermit){path, access};
 }
 
@@ -69,10 +63,20 @@ bool exporter_confine_worker(const char *state, const ExportSettings *settings, 
     return log_reader_confine_worker(state, CALLS, files.permits, files.count, error);
 }
 
-bool exporter_files_were_replaced(void)
+static bool differ(const struct stat *now, const struct stat *then)
 {
+    return now->st_ino != then->st_ino ||
+           (S_ISREG(now->st_mode) &&
+            (now->st_size != then->st_size || now->st_mtim.tv_sec != then->st_mtim.tv_sec ||
+             now->st_mtim.tv_nsec != then->st_mtim.tv_nsec));
+}
+
+/* One that is missing is on its way: a worker that began now could not use it at all. */
+bool exporter_files_have_changed(void)
+{
+    struct stat now;
     for (size_t i = 0; i < files.count; i++)
-        if (inode_of(files.permits[i].path) != files.inodes[i])
+        if (stat(files.permits[i].path, &now) == 0 && differ(&now, &files.versions[i]))
             return true;
     return false;
 }

@@ -12,5 +12,5 @@ bool exporter_confine_keeper(const char *state, Error *error) MUST_USE;
 bool exporter_confine_worker(const char *state, const ExportSettings *settings, Error *error)
     MUST_USE;
 
-/* A permit is for a file and not its name, so only a new worker can read a renewed certificate. */
-bool exporter_files_were_replaced(void);
+/* A permit is for a file and not its name, and roots are read once, so a new worker is then due. */
+bool exporter_files_have_changed(void);

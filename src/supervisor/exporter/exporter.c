@@ -49,7 +49,7 @@ static void say_aloud(const char *message)
 
 static void keep_up_with_files(void)
 {
-    if (exporter_files_were_replaced())
+    if (exporter_files_have_changed())
         worker_renew();
 }
 

@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/encoding.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "policy/judge.h"
 
 #define USUAL_TIMEOUT (10 * SECOND)
@@ -139,11 +141,15 @@ static bool read_compression(Destination *destination, Error *error)
            fail(error, "%s is neither gzip nor none", compression.name);
 }
 
+/* Links stay in it, since a certificate is often renewed by turning one. */
 static bool read_path(const Destination *destination, const char *suffix, char **path, Error *error)
 {
     Variable file = variable(destination, suffix);
-    AUTO_FREE char *given = string_copy(file.value);
-    return !given[0] || (*path = realpath(given, NULL)) ||
+    if (file.value.length == 0)
+        return true;
+    AUTO_FREE char *given = string_copy(file.value), *here = getcwd(NULL, 0);
+    *path = path_from(here ?: "/", given);
+    return access(*path, F_OK) == 0 ||
            fail_errno(error, "cannot find the file that %s names", file.name);
 }
 
