@@ -4,14 +4,18 @@ import hashlib
 import io
 import os
 import random
+import resource
 import socket
 import tarfile
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from driver import PATIENCE, wait_until
 from images import entry, pack
+from vitals import children
 
 LARGE = random.Random(1).randbytes(3 << 20)  # more than a window and its overdraft
 
@@ -188,6 +192,28 @@ def test_a_port_carries_both_directions_and_each_half_close(service):
             pytest.raises(ConnectionResetError, visitor.recv, 1)
     pytest.raises(ConnectionRefusedError, visit, echo)
     box.call("DELETE", "/ports/8000").refused(404, "not_found")
+
+
+def test_a_visitor_waits_quietly_while_descriptors_are_short(service):
+    box = service.create()
+    start_servers(box)
+    port = expose(box, 8000).ok().json
+    [supervisor] = children(Path("/proc", str(service.run.process.pid)))
+
+    def ticks():
+        return sum(map(int, (supervisor / "stat").read_text().split()[13:15]))
+
+    pid, files = int(supervisor.name), resource.RLIMIT_NOFILE
+    usual = resource.prlimit(pid, files)
+    resource.prlimit(pid, files, (1, usual[1]))
+    with visit(port) as visitor:
+        before = ticks()
+        time.sleep(1)
+        spent = ticks() - before
+        resource.prlimit(pid, files, usual)
+        visitor.sendall(b"!")
+        assert visitor.recv(1) == b"!"
+    assert spent < 5
 
 
 def test_a_port_is_for_the_hosts_loopback_and_no_other_sandbox(service, weir):

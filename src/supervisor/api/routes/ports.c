@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/arrivals.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "supervisor/api/members.h"
@@ -16,6 +17,7 @@ const char *const PORT_MEMBERS[] = {"port", "host_port", NULL};
 
 typedef struct {
     Door door;
+    int listener;
     struct event *arrival;
 } Port;
 
@@ -46,24 +48,23 @@ static bool record_action(const Door *door, const char *action)
     return sandbox_record(door->tenant->sandbox, buffer_view(&batch));
 }
 
-static void on_arrival(int listener, UNUSED short what, void *context)
+static void on_arrival(UNUSED int fd, UNUSED short what, void *context)
 {
-    Door *door = context;
-    const struct Ports *ports = door->tenant->ports;
+    Port *port = context;
+    const struct Ports *ports = port->door.tenant->ports;
     size_t visits = 0;
     for (size_t i = 0; i < ports->count; i++)
         visits += ports->all[i]->door.visit_count;
-    int visitor = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int visitor = arrivals_accept(port->arrival, port->listener);
     if (visitor >= 0)
-        visit_start(door, visitor, visits < MOST_VISITS);
+        visit_start(&port->door, visitor, visits < MOST_VISITS);
 }
 
 static void close_port(struct Ports *ports, size_t index)
 {
     Port *port = ports->all[index];
-    int listener = event_get_fd(port->arrival);
     event_free(port->arrival);
-    close(listener);
+    close(port->listener);
     door_end_visits(&port->door);
     record_action(&port->door, "close");
     free(port);
@@ -143,8 +144,8 @@ static void open_port(Call *call, Door door)
     }
     Port *port = tenant->ports->all[tenant->ports->count++] = NEW(Port);
     port->door = door;
-    port->arrival = allocated(
-        event_new(tenant->base, fd_take(&listener), EV_READ | EV_PERSIST, on_arrival, &port->door));
+    port->listener = fd_take(&listener);
+    port->arrival = allocated(event_new(tenant->base, port->listener, EV_READ, on_arrival, port));
     event_add(port->arrival, NULL);
     tenant_changed(tenant);
     answer_with(&port->door, call);
