@@ -310,6 +310,16 @@ def test_a_copy_reads_only_what_the_scope_holds(sandbox, host, inside, sources, 
             assert (answer.outcome == "credential_misuse") == (source in strangers), source
 
 
+@pytest.mark.parametrize("aws, env", [
+    ({}, keys(KEY_ID, SECRET, TOKEN)),
+    ({"key_id": KEY_ID, "session_token": {"env": "SESSION"}}, {**keys(SECRET), "SESSION": TOKEN}),
+])
+def test_a_session_token_cannot_be_given_to_the_guest(weir, aws, env):
+    weir.policy(policy(aws))
+    run = weir.run("true", options=["--env", f"COPY={TOKEN}"], env=env)
+    assert run.status == 125 and "holds the secret" in run.stderr and TOKEN not in run.stderr
+
+
 def test_a_session_token_from_a_source_of_its_own_is_renewed_and_scrubbed(weir, sandbox, server):
     vault = weir.write(weir.folder / "vault", TOKEN)
     guest = sandbox(env=keys(SECRET), **policy(

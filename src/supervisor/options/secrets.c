@@ -1,6 +1,5 @@
 /* Keeping the policy's secrets out of what a user gives a sandbox. */
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "supervisor/options.h"
@@ -39,19 +38,18 @@ bool options_check_variable(const Policy *policy, const char *name, bool from_ho
 }
 
 /* One that cannot be used stops the run later. A pipe or a command answers once, so it is left. */
-static View peek_at_secret(const SecretSource *source, ValueFormat format, Value *value)
+static bool peek_at(const SecretSource *source, ValueFormat format, Value *value)
 {
     Error ignored;
-    struct stat status;
     AUTO_WIPE Buffer bytes = {0};
+    if (!source || !source->name)
+        return false;
     if (source->kind == SECRET_FROM_ENV)
         buffer_add(&bytes, view_of(getenv(source->name)));
-    else if (source->kind != SECRET_FROM_FILE || stat(source->name, &status) != 0 ||
-             !S_ISREG(status.st_mode) || !file_read(source->name, LONGEST_SECRET, &bytes, &ignored))
-        return (View){0};
-    return value_parse(buffer_view(&bytes), (ValueRule){.format = format}, "", value, &ignored)
-               ? buffer_view(&value->secret)
-               : (View){0};
+    else if (source->kind != SECRET_FROM_FILE ||
+             !file_read_regular(source->name, LONGEST_SECRET, &bytes, &ignored))
+        return false;
+    return value_parse(buffer_view(&bytes), (ValueRule){.format = format}, "", value, &ignored);
 }
 
 static bool any_holds(const char *const *words, View secret)
@@ -66,6 +64,18 @@ static bool any_holds(const char *const *words, View secret)
     return false;
 }
 
+static bool any_holds_part(const char *const *words, const SecretSource *source, ValueFormat format)
+{
+    AUTO_VALUE Value value = {0};
+    if (!words[0] || !peek_at(source, format, &value))
+        return false;
+    SecretParts parts = value_parts(&value, format);
+    for (size_t i = 0; i < COUNT(parts.of); i++)
+        if (any_holds(words, parts.of[i]))
+            return true;
+    return false;
+}
+
 /* A shell expands "$KEY" before weir sees it, and both the guest and the log would get that. */
 bool options_check_words(const Policy *policy, const char *const *words, const char *where,
                          Error *error)
@@ -75,21 +85,16 @@ bool options_check_words(const Policy *policy, const char *const *words, const c
             return fail(error, "%s holds the key that signs the logs, which stays outside", where);
     size_t count;
     const Credential *credentials = policy_credentials(policy, &count);
-    for (size_t i = 0; i < count && words[0]; i++) {
-        AUTO_VALUE Value storage = {0};
-        ValueFormat format = value_rule_of(&credentials[i]).format;
-        if (!credentials[i].expose &&
-            any_holds(words, peek_at_secret(&credentials[i].from, format, &storage)))
+    for (size_t i = 0; i < count; i++) {
+        const Credential *credential = &credentials[i];
+        if (!credential->expose &&
+            (any_holds_part(words, &credential->from, value_rule_of(credential).format) ||
+             any_holds_part(words, &credential->aws.session_token, VALUE_PLAIN)))
             return fail(error,
                         "%s holds the secret of the credential %s (%s), which stays outside; in "
                         "the sandbox, use its placeholder",
-                        where, credentials[i].name, credentials[i].place);
+                        where, credential->name, credential->place);
     }
-    if (!parent_login(policy) || !words[0])
-        return true;
-    AUTO_VALUE Value storage = {0};
-    View login = peek_at_secret(parent_login(policy), VALUE_LOGIN, &storage), user, password;
-    view_cut(login, ':', &user, &password);
-    return (!any_holds(words, login) && !any_holds(words, password)) ||
+    return !any_holds_part(words, parent_login(policy), VALUE_LOGIN) ||
            fail(error, "%s holds the parent proxy's password, which stays outside", where);
 }

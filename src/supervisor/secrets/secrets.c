@@ -104,12 +104,10 @@ static void send_entry(const Entry *entry)
 
 static void report_value(const Secrets *secrets, const Supply *supply)
 {
-    View parts[3] = {buffer_view(&supply->value.secret), buffer_view(&supply->value.session_token)};
-    if (supply->spec.rule.format == VALUE_LOGIN)
-        view_cut(parts[0], ':', &(View){0}, &parts[2]);
-    for (size_t i = 0; i < COUNT(parts) && secrets->owner->on_value; i++)
-        if (parts[i].length > 0)
-            secrets->owner->on_value(secrets->context, parts[i]);
+    SecretParts parts = value_parts(&supply->value, supply->spec.rule.format);
+    for (size_t i = 0; i < COUNT(parts.of); i++)
+        if (parts.of[i].length > 0)
+            secrets->owner->on_value(secrets->context, parts.of[i]);
 }
 
 static void record_news(const Entry *entry, const Supply *supply, SupplyNews news)

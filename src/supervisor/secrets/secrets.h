@@ -12,7 +12,7 @@ typedef struct Secrets Secrets;
 
 typedef struct {
     bool (*record)(void *context, View batch);
-    /* Hears every secret, token and password before anything else does. May be NULL. */
+    /* Hears every secret, token and password before anything else does. */
     void (*on_value)(void *context, View secret);
     /* A credential has its first OAuth 2 token or, with an error, could not get it. */
     void (*on_first_token)(void *context, const Error *error);

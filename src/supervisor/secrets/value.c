@@ -112,6 +112,14 @@ bool value_parse(View bytes, ValueRule rule, const char *subject, Value *value, 
            fail(error, "%s %s", subject, fault.message);
 }
 
+SecretParts value_parts(const Value *value, ValueFormat format)
+{
+    View secret = buffer_view(&value->secret), user, password = {0};
+    if (format == VALUE_LOGIN)
+        view_cut(secret, ':', &user, &password);
+    return (SecretParts){{secret, buffer_view(&value->session_token), password}};
+}
+
 bool value_equals(const Value *a, const Value *b)
 {
     return view_equals(buffer_view(&a->secret), buffer_view(&b->secret)) &&

@@ -30,6 +30,12 @@ ValueRule value_rule_of(const Credential *credential);
 bool value_parse(View bytes, ValueRule rule, const char *subject, Value *value, Error *error)
     MUST_USE;
 
+/* What must never be shown: the secret, a session token and a login's password. Some are empty. */
+typedef struct {
+    View of[3];
+} SecretParts;
+SecretParts value_parts(const Value *value, ValueFormat format);
+
 /* Whether the parts are the same, whenever they expire. */
 bool value_equals(const Value *a, const Value *b);
 
