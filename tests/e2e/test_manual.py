@@ -64,6 +64,20 @@ def test_every_page_that_the_sources_name_exists():
     assert named and {name for name in named if not (CHECKOUT / name).exists()} == set()
 
 
+def test_every_file_that_the_manual_names_exists():
+    named = {name for page in PAGES
+             for name in re.findall(r"`((?:src|scripts|tests|sdk)/[\w./-]*)`", prose(page))}
+    assert named and {name for name in named
+                      if not re.search("[A-Z]", name) and not (CHECKOUT / name).exists()} == set()
+
+
+def test_every_reason_is_explained():
+    code = "".join(path.read_text() for path in (CHECKOUT / "src").rglob("*.c"))
+    reasons = set(re.findall(r'(?m)^const Reason \w+ = {\s*"(\w+)"', code))
+    pages = [CHECKOUT / "docs/reference" / name for name in ("policy.md", "proxy.md")]
+    assert reasons and reasons - set(re.findall(r"`(\w+)`", "".join(map(prose, pages)))) == set()
+
+
 def commands(page):
     """The words after `weir` in each command line, whether in a block or in a sentence."""
     lines = [line for language, text in blocks(page) if language in ("sh", "console")
