@@ -65,6 +65,7 @@ static const uint64_t RIGHTS[] = {
     [PERMIT_FOLDER] = READING,
     [PERMIT_CHANGE] = READING | LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
                       LANDLOCK_ACCESS_FS_REMOVE_FILE | LANDLOCK_ACCESS_FS_REMOVE_DIR,
+    [PERMIT_PRUNE] = LANDLOCK_ACCESS_FS_REMOVE_DIR,
 };
 
 static bool add_file(int rules, const FilePermit *permit, Error *error)

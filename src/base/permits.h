@@ -34,6 +34,7 @@ typedef enum {
     PERMIT_FILE,   /* to read it */
     PERMIT_FOLDER, /* to read all below it */
     PERMIT_CHANGE, /* also to make and write plain files there, and to remove files and folders */
+    PERMIT_PRUNE,  /* only to remove empty folders below it */
 } FileAccess;
 
 /* It is for what the path leads to now. One that is NULL, or leads nowhere, is passed over. */

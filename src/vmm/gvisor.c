@@ -16,7 +16,7 @@
 #include "vmm/guest/lookout.h"
 #include "vmm/gvisor/bundle.h"
 #include "vmm/gvisor/courier.h"
-#include "vmm/namespace.h"
+#include "vmm/jailed.h"
 #include "vmm/surveyor.h"
 
 /* What runsc may use of the host's memory, beyond the guest's limit. */
@@ -97,12 +97,12 @@ static void execute_runsc(char *const *arguments, Error *error)
     fail_errno(error, "cannot run runsc");
 }
 
-static Jail *start_runsc(const MachineSpec *spec, int complaints, int news, int courier,
-                         Error *error)
+static bool start_runsc(Gvisor *gvisor, const MachineSpec *spec, int complaints, int news,
+                        Error *error)
 {
     AUTO_CLOSE int runsc = open_runsc(error);
     if (runsc < 0)
-        return NULL;
+        return false;
     AUTO_BUFFER Buffer bundle = {0};
     gvisor_bundle_describe(spec, &bundle);
     const char *arguments[] = {
@@ -122,24 +122,16 @@ static Jail *start_runsc(const MachineSpec *spec, int complaints, int news, int 
     };
     JailSpec jail = {
         .machine = spec,
-        .name = "guest",
-        .writable_layer = true,
-        .image = spec->image ? spec->image->root : NULL,
-        .snapshot = spec->snapshot,
-        .shares = true,
         .nests = true,
-        .network = JAIL_NETWORK_GUEST,
-        .fds = (int[]){spec->agent, news, runsc, courier, spec->surveyor},
+        .fds = (int[]){spec->agent, news, runsc, gvisor->news, spec->surveyor},
         .fd_count = spec->surveyor >= 0 ? 5 : 4,
         .output = complaints,
         .memory = spec->memory + MEMORY_FOR_RUNSC + spec->processes * MEMORY_FOR_EACH_TASK,
-        .disk = MIN(spec->disk ?: UINT64_MAX, spec->memory / 4 * 3),
-        .cpus = spec->cpus,
         .processes = MAX(spec->processes * HOST_TASKS_FOR_EACH, LEAST_HOST_TASKS),
         .execute = execute_runsc,
         .arguments = (char *const *)arguments,
     };
-    return jail_start(&jail, error);
+    return jailed_start(&gvisor->jailed, jail, error);
 }
 
 static void stop(Machine *machine)
@@ -168,14 +160,11 @@ static Machine *start(const MachineSpec *spec, Error *error)
     gvisor->complaints = gvisor->news = -1;
     AUTO_CLOSE int complaints = -1, news = -1;
     if (machine_spec_check(spec, error) && make_line(&gvisor->complaints, &complaints, error) &&
-        make_line(&gvisor->news, &news, error))
-        gvisor->jailed.jail = start_runsc(spec, complaints, news, gvisor->news, error);
-    if (!gvisor->jailed.jail) {
-        stop(&gvisor->jailed.machine);
-        return NULL;
-    }
-    gvisor->jailed.machine.exited = jail_exited(gvisor->jailed.jail);
-    return &gvisor->jailed.machine;
+        make_line(&gvisor->news, &news, error) &&
+        start_runsc(gvisor, spec, complaints, news, error))
+        return &gvisor->jailed.machine;
+    stop(&gvisor->jailed.machine);
+    return NULL;
 }
 
 static Strain strain(Machine *machine)

@@ -32,6 +32,25 @@ bool machine_spec_check(const MachineSpec *spec, Error *error)
     return true;
 }
 
+void machine_spec_warn_of_disk(const MachineSpec *spec)
+{
+    Error why;
+    uint64_t room = room_for_files(spec->memory, spec->disk);
+    if (spec->disk > room) {
+        fail(&why, "files are kept in memory, so the disk limit is %s, 3/4 of the memory limit",
+             size_text(room).text);
+        spec->warn(why.message);
+    }
+    for (size_t i = 0; spec->disk && i <= spec->mount_count; i++) {
+        const Share *share = machine_spec_share(spec, i);
+        if (share_writes_to_host(share)) {
+            fail(&why, "the disk limit is not enforced in %s, which is the host's folder",
+                 share->target);
+            spec->warn(why.message);
+        }
+    }
+}
+
 static const Isolation *find(const char *name, Error *error)
 {
     for (size_t i = 0; i < COUNT(ISOLATIONS); i++)

@@ -18,8 +18,7 @@ typedef struct {
     const char *state; /* weir's state folder, which the guest never sees */
     const Gateway *gateway;
     int agent;    /* a stream socket, to be joined to the guest agent */
-    int surveyor; /* likewise to a surveyor, if `needs_surveyor` and the workspace is shared; or -1
-                   */
+    int surveyor; /* likewise to a surveyor, if one is needed and the workspace is shared; or -1 */
     Share workspace; /* with no source, it is private and empty */
     const Share *mounts;
     size_t mount_count;
@@ -44,6 +43,28 @@ typedef struct {
 
 /* Refuses what no isolation can run. Each one's `start` begins with it. */
 bool machine_spec_check(const MachineSpec *spec, Error *error) MUST_USE;
+
+/* The workspace for 0, and the mounts from 1 to `mount_count`. */
+static inline const Share *machine_spec_share(const MachineSpec *spec, size_t index)
+{
+    return index == 0 ? &spec->workspace : &spec->mounts[index - 1];
+}
+
+static inline bool share_writes_to_host(const Share *share)
+{
+    return share->source && share->mode == SHARE_WRITABLE;
+}
+
+/* Files are kept in memory. They must leave some of it to processes, or none could remove a file.
+ */
+static inline uint64_t room_for_files(uint64_t memory, uint64_t disk)
+{
+    return MIN(memory / 4 * 3, disk ?: UINT64_MAX);
+}
+
+/* Warns wherever `disk` was asked for and is not the limit. Each isolation's `start` ends with it.
+ */
+void machine_spec_warn_of_disk(const MachineSpec *spec);
 
 /* How a guest has met its limits, as the host sees it. The counts only grow. */
 typedef struct {

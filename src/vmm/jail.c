@@ -24,7 +24,6 @@ struct Jail {
     JailReport *report;
     int stage;          /* see jail/build.h */
     int user_namespace; /* the gateway's, where an ordinary user can read all of the jail's files */
-    bool shares_workspace;
     Strain strain;
 };
 
@@ -95,8 +94,6 @@ Jail *jail_start(const JailSpec *spec, Error *error)
     Jail *jail = NEW(Jail);
     jail->socket = jail->stage = -1;
     jail->user_namespace = fcntl(spec->machine->gateway->user_namespace, F_DUPFD_CLOEXEC, 0);
-    const Share *workspace = &spec->machine->workspace;
-    jail->shares_workspace = workspace->source && workspace->mode == SHARE_WRITABLE;
     if (start_warden(jail, spec, error) && await_program(jail, spec, error))
         return jail;
     jail_stop(jail);
@@ -114,16 +111,6 @@ void jail_explain_exit(const Jail *jail, Error *error)
     fail(error, "%s", how[0] ? how : "ended, because its warden was killed");
 }
 
-static uint64_t memory_kills(const JailReport *report)
-{
-    return (cgroup_memory_kills(&report->cgroup) ?: report->cgroup_kills) + report->watch.kills;
-}
-
-bool jail_ran_out_of_memory(const Jail *jail)
-{
-    return memory_kills(jail->report) > 0;
-}
-
 static bool ask_warden(Jail *jail, JailRequest request, Error *error)
 {
     uint8_t byte = request;
@@ -139,9 +126,10 @@ Strain jail_strain(Jail *jail)
     Error ignored;
     if (report->watch.limit)
         ask_warden(jail, JAIL_LOOK, &ignored);
-    /* The counts outlast the control group. */
-    uint64_t forks = cgroup_refused_forks(&report->cgroup) + report->watch.times_crowded;
-    uint64_t kills = memory_kills(report);
+    uint64_t forks = (cgroup_refused_forks(&report->cgroup) ?: report->cgroup_refusals) +
+                     report->watch.times_crowded;
+    uint64_t kills =
+        (cgroup_memory_kills(&report->cgroup) ?: report->cgroup_kills) + report->watch.kills;
     jail->strain.refused_forks = MAX(jail->strain.refused_forks, forks);
     jail->strain.memory_kills = MAX(jail->strain.memory_kills, kills);
     struct statfs space;
@@ -158,13 +146,6 @@ bool jail_pause(Jail *jail, Error *error)
 bool jail_resume(Jail *jail, Error *error)
 {
     return ask_warden(jail, JAIL_RESUME, error) || fail_while(error, "cannot resume the sandbox");
-}
-
-bool jail_can_save(const Jail *jail, Error *error)
-{
-    return !jail->shares_workspace ||
-           fail(error, "its workspace is a folder of the host's, which no snapshot holds: give it "
-                       "a private one, or a :copy");
 }
 
 typedef struct {

@@ -64,7 +64,10 @@ typedef struct {
     /* Processors' worth of time, and a tighter limit for those files. 0 is none. */
     uint64_t cpus, disk;
 
-    /* Runs in the finished jail, in "/", and executes the program. Returns only on failure. */
+    /*
+     * Runs in the finished jail, in "/", and executes the program. Returns only on failure. In a
+     * child that it forks, `error` points to nothing.
+     */
     void (*execute)(char *const *arguments, Error *error);
     char *const *arguments; /* NULL, or ends in NULL: all that `execute` can know of the caller */
 } JailSpec;
@@ -84,18 +87,12 @@ int jail_exited(const Jail *jail);
 /* Once it has: "exited with status 1", "was killed by signal 9", or why the warden ended it. */
 void jail_explain_exit(const Jail *jail, Error *error);
 
-/* Whether the memory limit has ended a process. */
-bool jail_ran_out_of_memory(const Jail *jail);
-
 /* Without a control group, refused forks are the times that it was seen to reach its limit. */
 Strain jail_strain(Jail *jail);
 
 /* No process runs from the return of the first until the second. Each may be repeated. */
 bool jail_pause(Jail *jail, Error *error) MUST_USE;
 bool jail_resume(Jail *jail, Error *error) MUST_USE;
-
-/* A jail's files make no sense without its workspace, so that must be its own. */
-bool jail_can_save(const Jail *jail, Error *error) MUST_USE;
 
 /* Writes all of a paused jail's own files, and none of a share's, into one archive in `folder`. */
 bool jail_save(Jail *jail, const char *folder, Error *error) MUST_USE;

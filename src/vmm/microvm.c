@@ -115,14 +115,6 @@ static bool start_jails(Microvm *microvm, const MachineSpec *spec, const VmmWiri
                  error);
 }
 
-static bool writes_to_host(const MachineSpec *spec)
-{
-    bool writes = spec->workspace.source && spec->workspace.mode == SHARE_WRITABLE;
-    for (size_t i = 0; i < spec->mount_count; i++)
-        writes |= spec->mounts[i].mode == SHARE_WRITABLE;
-    return writes;
-}
-
 /* Writes go straight to the host, except those to mapped files, which the guest must hand over. */
 static void shut_down(Microvm *microvm)
 {
@@ -247,9 +239,9 @@ static Machine *start(const MachineSpec *spec, Error *error)
         stop(&microvm->machine);
         return NULL;
     }
-    microvm->writes_to_host = hardware.shares && writes_to_host(spec);
-    if (spec->disk && microvm->writes_to_host)
-        spec->warn("the disk limit does not cover the folders that are shared with the host");
+    for (size_t i = 0; i <= spec->mount_count; i++)
+        microvm->writes_to_host |= share_writes_to_host(machine_spec_share(spec, i));
+    machine_spec_warn_of_disk(spec);
     return &microvm->machine;
 }
 

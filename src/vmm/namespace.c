@@ -4,12 +4,7 @@
 
 #include "base/memory.h"
 #include "vmm/agent_image.h"
-#include "vmm/jail.h"
-
-static Jail *jail_of(Machine *machine)
-{
-    return CONTAINER_OF(machine, JailedMachine, machine)->jail;
-}
+#include "vmm/jailed.h"
 
 static void execute_agent(char *const *arguments UNUSED, Error *error)
 {
@@ -19,66 +14,32 @@ static void execute_agent(char *const *arguments UNUSED, Error *error)
 
 static Machine *start(const MachineSpec *spec, Error *error)
 {
-    JailSpec jail_spec = {
+    JailSpec jail = {
         .machine = spec,
-        .name = "guest",
-        .writable_layer = true,
-        .image = spec->image ? spec->image->root : NULL,
-        .snapshot = spec->snapshot,
-        .shares = true,
-        .network = JAIL_NETWORK_GUEST,
         .fds = &spec->agent,
         .fd_count = 1,
         .memory = spec->memory,
         .processes = MAX(spec->processes, 3), /* the agent, a keeper and its command */
-        .cpus = spec->cpus,
-        .disk = spec->disk,
         .execute = execute_agent,
     };
-    Jail *jail = machine_spec_check(spec, error) ? jail_start(&jail_spec, error) : NULL;
-    if (!jail)
-        return NULL;
     JailedMachine *guest = NEW(JailedMachine);
-    *guest = (JailedMachine){.machine.exited = jail_exited(jail), .jail = jail};
-    return &guest->machine;
-}
-
-Strain jailed_strain(Machine *machine)
-{
-    return jail_strain(jail_of(machine));
-}
-
-bool jailed_pause(Machine *machine, Error *error)
-{
-    return jail_pause(jail_of(machine), error);
-}
-
-bool jailed_resume(Machine *machine, Error *error)
-{
-    return jail_resume(jail_of(machine), error);
-}
-
-bool jailed_can_save(Machine *machine, Error *error)
-{
-    return jail_can_save(jail_of(machine), error);
-}
-
-bool jailed_save(Machine *machine, const char *folder, Error *error)
-{
-    return jail_save(jail_of(machine), folder, error);
+    if (machine_spec_check(spec, error) && jailed_start(guest, jail, error))
+        return &guest->machine;
+    free(guest);
+    return NULL;
 }
 
 static void explain_exit(Machine *machine, Error *error)
 {
     Error how;
-    jail_explain_exit(jail_of(machine), &how);
+    jail_explain_exit(jailed_of(machine)->jail, &how);
     fail(error, "the guest agent %s", how.message);
 }
 
 static void stop(Machine *machine)
 {
-    jail_stop(jail_of(machine));
-    free(CONTAINER_OF(machine, JailedMachine, machine));
+    jail_stop(jailed_of(machine)->jail);
+    free(jailed_of(machine));
 }
 
 const Isolation NAMESPACE_ISOLATION = {

@@ -233,7 +233,9 @@ def census():
 
 def standing(status):
     """A process's name, user, capabilities and seccomp mode."""
-    [uid] = set(map(int, status["Uid"].split()))
+    *ids, for_files = map(int, status["Uid"].split())
+    [uid] = set(ids)
+    assert for_files in (uid, FIRST_JAIL_ID)
     held = int(status["CapPrm"], 16)
     names = sorted(CAPABILITIES.get(bit, str(bit)) for bit in range(64) if held >> bit & 1)
     return status["Name"], uid, " ".join(names), int(status["Seccomp"])
@@ -318,6 +320,20 @@ def test_the_readers_of_logs_and_the_warden_reach_only_what_they_need(weir, user
                     for path, flags in [(key, os.O_RDONLY), (box.log, os.O_WRONLY),
                                         (weir.state / "new", os.O_CREAT)]:
                         assert not (HAS_LANDLOCK and opens(puppet, path, flags)), (name, path)
+
+
+@pytest.mark.skipif(not HAS_LANDLOCK, reason="this kernel has no Landlock")
+def test_a_warden_can_change_no_control_group_but_its_own(service):
+    boxes = service.create(), service.create()
+    freezers = [bytes(path) for box in boxes
+                for path in Path("/sys/fs/cgroup").rglob(f"weir-jail-{box.id}-*/cgroup.freeze")]
+    reached = []
+    for pid, status in census().items():
+        if status["Name"] == "weir-warden" and is_running(pid):
+            with Puppet(pid) as puppet:
+                reached += [path for path in freezers
+                            if puppet.call("openat", AT_FDCWD, path, os.O_WRONLY, 0) >= 0]
+    assert len(freezers) == 2 and sorted(reached) == sorted(freezers)
 
 
 def test_the_exporter_reads_a_certificate_that_was_replaced(weir):

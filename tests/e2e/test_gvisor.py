@@ -117,6 +117,33 @@ def test_a_command_hears_why_its_whole_sandbox_was_ended(service, isolation):
     assert "memory" in end["message"], end
 
 
+def test_the_hosts_limit_on_tasks_is_named_when_it_ends_the_sandbox(service, isolation):
+    box = service.create()
+    [limit] = Path("/sys/fs/cgroup").rglob(f"weir-jail-{box.id}-guest/pids.max")
+    limit.write_text("1")
+    end = box.shell("for i in $(seq 20); do sleep 1 & done; wait").end
+    assert "at the process limit" in end["message"], end
+
+
+def test_the_disk_limit_is_warned_of_only_if_it_was_asked_for(weir, service, isolation):
+    def warnings(**members):
+        box = service.create(workspace=str(weir.workspace), memory="64M", **members)
+        return "\n".join(box.json["warnings"])
+
+    assert "disk limit" not in warnings()
+    asked = warnings(disk="1G")
+    assert "the disk limit is 48 MiB" in asked and "not enforced in /workspace" in asked
+
+
+def test_no_process_in_the_jail_shares_memory_with_its_warden(weir, isolation):
+    run = weir.shell("echo ready; read go", background=True)
+    run.expect("ready\n")
+    sharing = [Path(f"/proc/{pid}/comm").read_text() for pid in descendants(run.process.pid)
+               if "memfd:report" in Path(f"/proc/{pid}/maps").read_text()]
+    assert sharing == ["weir-warden\n"]
+    run.wait("\n").ok()
+
+
 def test_nothing_is_left_after_a_kill(weir, isolation, user):
     run = weir.shell("setsid sleep 1000 >/dev/null 2>&1 & echo ready; read go", background=True)
     run.expect("ready\n")

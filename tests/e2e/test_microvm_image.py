@@ -30,7 +30,7 @@ def test_a_folder_is_packed_once_and_again_when_it_changes(weir, root):
     def read():
         run = weir.shell("cat /etc/image; stat -c %u:%g /etc/image; echo guest > shared",
                          options=["--image", root, "--disk", "1M"]).ok()
-        assert "disk limit does not cover the folders that are shared" in run.stderr
+        assert "the disk limit is not enforced in /workspace" in run.stderr
         return run.stdout
 
     with ThreadPoolExecutor() as pool:
@@ -45,6 +45,16 @@ def test_a_folder_is_packed_once_and_again_when_it_changes(weir, root):
     assert read() == "large\n33:34\n"
     [second] = weir.state.glob("disks/*/*")
     assert second != first
+
+
+def test_a_disk_from_before_a_file_was_a_secret_is_not_used(weir, root):
+    link = weir.folder / "token"
+    link.symlink_to(weir.write(root / "etc/token", "secret-from-a-file"))
+    options = ["--image", root, "--workspace", ".:copy"]
+    assert weir.run("cat", "/etc/token", options=options).ok().stdout == "secret-from-a-file"
+    weir.policy(credentials=[{"name": "api", "from": {"file": str(link)}, "header": "Key: {}",
+                              "scope": [{"host": "api.test"}]}])
+    assert weir.shell("wc -c < /etc/token", options=options).ok().stdout == "0\n"
 
 
 @pytest.mark.parametrize("user", ["ordinary"])

@@ -154,6 +154,19 @@ def test_a_file_that_the_host_replaces_is_protected_again(weir, user):
     assert run.wait("\n").ok().stdout == "ready\nHost\n"
 
 
+def test_it_is_protected_again_in_a_private_folder_of_another_group(weir):
+    secret = weir.write("keys/token", "old")
+    os.chown(secret.parent, 0, 6000)
+    secret.parent.chmod(0o700)
+    run = weir.shell("""
+        echo ready; read go
+        until mountpoint -q keys/token; do sleep 0.01; done; cat keys/token
+    """, options=["--hide", "token", "--timeout", "5s"], background=True)
+    run.expect("ready\n")
+    weir.write("next", "new").rename(secret)
+    assert run.wait("\n").ok().stdout == "ready\n"
+
+
 @pytest.mark.root_boots
 def test_a_copy_is_private_and_a_read_only_workspace_is_read_only(weir, isolation, user):
     file = weir.write("folder/file", "old\n")

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <linux/capability.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -153,22 +152,12 @@ static bool mount_system(bool from_disk, Error *error)
     return true;
 }
 
-/* A share may be a single file, which needs a file to be mounted on. */
 static bool bind_share(const char *source, const char *target, bool writable, Error *error)
 {
-    struct stat status;
-    if (stat(source, &status) != 0)
-        return fail_errno(error, "cannot find the share for %s", target);
-    AUTO_FREE char *folder = string_copy(view_of(target));
-    if (!folder_make(S_ISDIR(status.st_mode) ? folder : dirname(folder), 0755, error))
-        return false;
     /* The host enforces read-only. Saying so here as well lets programs know before they try. */
     unsigned long read_only = MS_BIND | MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV;
-    if ((mknod(target, S_IFREG, 0) != 0 && errno != EEXIST) ||
-        mount(source, target, NULL, MS_BIND, NULL) != 0 ||
-        (!writable && mount(NULL, target, NULL, read_only, NULL) != 0))
-        return fail_errno(error, "cannot mount %s", target);
-    return true;
+    return boot_mount(NULL, source, target, MS_BIND, NULL, error) &&
+           (writable || boot_mount(NULL, source, target, read_only, NULL, error));
 }
 
 static bool mount_share(const char *scratch, const char *target, BootShare kind, size_t number,

@@ -117,7 +117,7 @@ static void add_mounts(Json *json, const MachineSpec *spec)
     add_bind(json, "/dev/shm", "/dev/shm", true);
     add_again(json, "/tmp");
     for (size_t i = 0; i <= spec->mount_count; i++) {
-        const Share *share = i == 0 ? &spec->workspace : &spec->mounts[i - 1];
+        const Share *share = machine_spec_share(spec, i);
         if (share->source && share->mode != SHARE_COPY)
             add_again(json, share->target);
     }

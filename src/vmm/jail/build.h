@@ -43,12 +43,6 @@ static inline bool jail_is_fresh(const JailSpec *spec)
     return !jail_is_on_image(spec) && !spec->snapshot;
 }
 
-/* A full tmpfs must leave the processes some memory, or nothing could remove a file. */
-static inline uint64_t jail_disk_size(const JailSpec *spec)
-{
-    return MIN(spec->memory / 4 * 3, spec->disk ?: UINT64_MAX);
-}
-
 /* jail/root.c: builds it all, and makes it this process's root. */
 bool jail_build_root(const JailBuild *build, Error *error) MUST_USE;
 
@@ -72,7 +66,7 @@ bool jail_shows_as_program(const char *path);
 /* jail/programs.c: the host's installed programs. */
 bool jail_build_programs(const JailBuild *build, Error *error) MUST_USE;
 
-/* jail/etc.c */
+/* jail/etc.c: fills /etc, unless a snapshot has. */
 bool jail_build_etc(const JailBuild *build, Error *error) MUST_USE;
 
 /* jail/shares.c: the workspace and the mounts, and the protections in and outside them. */

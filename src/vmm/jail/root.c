@@ -104,7 +104,7 @@ static bool make_links(const Link *links, size_t count, Error *error)
 
 static bool make_stage(const JailBuild *build, Error *error)
 {
-    uint64_t size = jail_disk_size(build->spec);
+    uint64_t size = room_for_files(build->spec->memory, build->spec->disk);
     AUTO_FREE char *options =
         string_format("mode=755,size=%" PRIu64 ",nr_inodes=%" PRIu64, size, 4096 + size / 2048);
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -70,7 +69,7 @@ static bool is_foreign_link(const JailBuild *build, int folder, const char *name
  * Links in the way may be an earlier guest's work, so they never lead out of the new root. With an
  * image or a snapshot they lead nowhere, or its maker would choose where the share goes.
  */
-static int make_target(const JailBuild *build, const char *target, bool is_folder, Error *error)
+static int make_target(const JailBuild *build, const char *target, Error *error)
 {
     AUTO_CLOSE int place = open_in_root(AT_FDCWD, "/");
     View rest = view_of(target);
@@ -86,7 +85,7 @@ static int make_target(const JailBuild *build, const char *target, bool is_folde
                  target, path);
             return -1;
         }
-        if (make_entry(folder, name, is_folder || rest.length > 0, 0755))
+        if (make_entry(folder, name, true, 0755))
             place = open_in_root(AT_FDCWD, path);
     }
     if (place < 0)
@@ -113,10 +112,11 @@ static bool copy_share(const JailBuild *build, const Share *share, int target, E
     Table secrets = jail_build_secrets(build);
     TreeCopy how = {.replaces = !jail_is_fresh(spec), .skipped = &secrets};
     bool copied = tree_copy(&how, share->source, target, ".", error);
+    uint64_t room = room_for_files(spec->memory, spec->disk);
     if (!copied && errno == ENOSPC)
         fail(error, "a copy of %s does not fit in %s, which is %s", share->source,
-             size_text(jail_disk_size(spec)).text,
-             jail_disk_size(spec) == spec->disk ? "the disk limit" : "3/4 of the memory limit");
+             size_text(room).text,
+             room == spec->machine->disk ? "the disk limit" : "3/4 of the memory limit");
     table_free(&secrets);
     return copied;
 }
@@ -152,9 +152,9 @@ static bool add_share(const JailBuild *build, const Share *share, Error *error)
     struct stat status;
     if (source < 0 || fstat(source, &status) != 0)
         return fail_errno(error, "cannot share %s", share->source);
-    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
-        return fail(error, "cannot share %s: it is neither a folder nor a file", share->source);
-    AUTO_CLOSE int target = make_target(build, share->target, S_ISDIR(status.st_mode), error);
+    if (!S_ISDIR(status.st_mode))
+        return fail(error, "cannot share %s: it is not a folder", share->source);
+    AUTO_CLOSE int target = make_target(build, share->target, error);
     if (target < 0)
         return false;
     if (share->mode == SHARE_COPY)

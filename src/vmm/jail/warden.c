@@ -14,7 +14,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/units.h"
 #include "tap/netlink.h"
 #include "vmm/attendant.h"
 #include "vmm/jail/archive.h"
@@ -78,23 +77,6 @@ static void limit_cpus(const JailSpec *spec)
     note_warning(why.message);
 }
 
-static void check_disk_limit(const JailSpec *spec, const Protections *plan)
-{
-    Error why;
-    if (spec->disk > jail_disk_size(spec)) {
-        fail(&why, "files are kept in memory, so the disk limit is %s, 3/4 of the memory limit",
-             size_text(jail_disk_size(spec)).text);
-        note_warning(why.message);
-    }
-    for (size_t i = 0; spec->disk && i < plan->share_count; i++) {
-        if (plan->shares[i].mode == SHARE_WRITABLE) {
-            fail(&why, "the disk limit is not enforced in %s, which is the host's folder",
-                 plan->shares[i].target);
-            note_warning(why.message);
-        }
-    }
-}
-
 static bool connect_network(JailNetwork network, int namespace, Error *error)
 {
     if (network == JAIL_NETWORK_GATEWAY)
@@ -137,7 +119,6 @@ static bool prepare(Warden *warden, Error *error)
     }
     limit_memory(spec);
     limit_cpus(spec);
-    check_disk_limit(spec, &warden->protections);
     build->has_cgroup = shared->cgroup.version != 0;
     if (!gateway_enter(spec->machine->gateway, error) || !get_namespaces(warden, error))
         return false;
@@ -170,6 +151,13 @@ static bool give_up_the_rest(const Warden *warden, Error *error)
     return jail_warden_confine((WardenDuties){warden->init, &shared->cgroup, guards_files}, error);
 }
 
+/* The program may have helpers that are forked in the jail, and never execute anything. */
+static bool keep_report_from_children(Error *error)
+{
+    return madvise(shared, sizeof *shared, MADV_DONTFORK) == 0 ||
+           fail_errno(error, "cannot keep the warden's memory out of the sandbox");
+}
+
 static bool start(Warden *warden, Error *error)
 {
     int ends[2];
@@ -179,7 +167,7 @@ static bool start(Warden *warden, Error *error)
     warden->init = cgroup_fork(&shared->cgroup, CLONE_NEWPID | CLONE_NEWNS);
     if (warden->init == 0) {
         close(init);
-        if (cgroup_join(&shared->cgroup, error))
+        if (keep_report_from_children(error) && cgroup_join(&shared->cgroup, error))
             jail_init(&warden->build, &warden->namespaces, ends[1], error);
         _exit(125);
     }
@@ -250,6 +238,7 @@ static void end(Warden *warden)
         jail_release(&warden->holder);
     }
     shared->cgroup_kills = cgroup_memory_kills(&shared->cgroup);
+    shared->cgroup_refusals = cgroup_refused_forks(&shared->cgroup);
     bool starved = shared->cgroup_kills > 0 || shared->watch.kills > 0;
     if (!shared->failure.message[0]) {
         if (WIFEXITED(status))

@@ -21,8 +21,8 @@ typedef struct {
     size_t warning_count;
     Cgroup cgroup;
     MemoryWatch watch;
-    uint64_t cgroup_kills; /* once the group is gone */
-    Error refusal;         /* why the last request failed */
+    uint64_t cgroup_kills, cgroup_refusals; /* the group's last counts, for when it is gone */
+    Error refusal;                          /* why the last request failed */
 } JailReport;
 
 /* Maps the file that holds one. */

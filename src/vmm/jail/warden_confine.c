@@ -5,10 +5,12 @@
 #include <linux/capability.h>
 #include <linux/nsfs.h>
 #include <sched.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 
 #include "base/permits.h"
 #include "base/privileges.h"
+#include "vmm/jail/ids.h"
 
 static const CallPermit CALLS_TO_WATCH[] = {
     {.names = "poll ppoll read write openat pidfd_open wait4 rmdir unlinkat"},
@@ -29,15 +31,34 @@ static const CallPermit CALLS_TO_GUARD[] = {
     {0},
 };
 
-/* Removing a group takes a right over the folder that it is in. */
+/* Removing a group takes a right over the folder that it is in, where its neighbours are too. */
 static bool permit_only_cgroups(const Cgroup *cgroup, Error *error)
 {
     Cgroup copy = *cgroup;
-    FilePermit parents[CGROUP_KINDS] = {0};
-    for (CgroupKind kind = 0; kind < CGROUP_KINDS; kind++)
-        if (copy.groups[kind].exists)
-            parents[kind] = (FilePermit){dirname(copy.groups[kind].folder), PERMIT_CHANGE};
-    return permit_only_files(parents, COUNT(parents), error);
+    FilePermit permits[2 * CGROUP_KINDS];
+    size_t count = 0;
+    for (CgroupKind kind = 0; kind < CGROUP_KINDS; kind++) {
+        if (!cgroup->groups[kind].exists)
+            continue;
+        permits[count++] = (FilePermit){cgroup->groups[kind].folder, PERMIT_CHANGE};
+        permits[count++] = (FilePermit){dirname(copy.groups[kind].folder), PERMIT_PRUNE};
+    }
+    return permit_only_files(permits, count, error);
+}
+
+/*
+ * In an idmapped share, no capability opens a folder of another group. So root's warden looks for
+ * protected files as the jail's root, and finds all that the guest can.
+ */
+static bool drop_privileges(uint64_t capabilities, bool guards_files, Error *error)
+{
+    if (!privileges_drop_but(capabilities | CAPABILITY(SETUID) | CAPABILITY(SETGID), error))
+        return false;
+    if (guards_files) { /* An ordinary user has no such id, and keeps their own. */
+        setfsgid(JAIL_FIRST_ID);
+        setfsuid(JAIL_FIRST_ID);
+    }
+    return privileges_keep(capabilities, error);
 }
 
 bool jail_warden_confine(WardenDuties duties, Error *error)
@@ -57,7 +78,7 @@ bool jail_warden_confine(WardenDuties duties, Error *error)
     /* Each of these duties takes a child, and something that Landlock always forbids. */
     bool has_more = traces || duties.guards_files;
     *more = has_more ? CALLS_TO_FORK : NULL;
-    return privileges_drop_but(capabilities, error) &&
+    return drop_privileges(capabilities, duties.guards_files, error) &&
            (has_more || permit_only_cgroups(duties.cgroup, error)) &&
            permit_only_calls(lists, error);
 }

@@ -9,6 +9,8 @@
 #include <fts.h>
 #include <openssl/evp.h>
 #include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -103,14 +105,17 @@ static Name name_end(EVP_MD_CTX *hash)
 /* Every change to a file moves its ctime, and no program can move that back. */
 static void name_add_folder(EVP_MD_CTX *hash, const MachineSpec *spec)
 {
-    for (const char *const *file = spec->hidden_files; file && *file; file++)
-        if (path_below(spec->image->root, *file))
-            name_add(hash, *file);
+    for (const char *const *file = spec->hidden_files; file && *file; file++) {
+        AUTO_FREE char *covered = realpath(*file, NULL);
+        if (covered && path_below(spec->image->root, covered))
+            name_add(hash, covered);
+    }
+    AUTO_FREE char *state = realpath(spec->state, NULL);
     FTS *walk =
         allocated(fts_open((char *[]){spec->image->root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL));
     for (FTSENT *entry; (entry = fts_read(walk));) {
         name_add(hash, entry->fts_path);
-        if (strcmp(entry->fts_path, spec->state) == 0) {
+        if (state && strcmp(entry->fts_path, state) == 0) {
             fts_set(walk, entry, FTS_SKIP);
         } else if (entry->fts_info != FTS_NS) {
             const struct stat *status = entry->fts_statp;

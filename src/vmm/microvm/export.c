@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <seccomp.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
@@ -76,7 +75,7 @@ Jail *export_shares(const MachineSpec *spec, int listener, int console, Error *e
     AUTO_FREE Share *shares = allocate(count, sizeof *shares);
     AUTO_FREE char **targets = allocate(count, sizeof *targets);
     for (size_t i = 0; i < count; i++) {
-        shares[i] = i == 0 ? spec->workspace : spec->mounts[i - 1];
+        shares[i] = *machine_spec_share(spec, i);
         shares[i].target = targets[i] = string_format(SHARES "%s", shares[i].target);
     }
     MachineSpec moved = *spec;

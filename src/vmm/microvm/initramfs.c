@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "base/paths.h"
 #include "base/random.h"
-#include "base/units.h"
 #include "base/wire.h"
 #include "vmm/agent_image.h"
 #include "vmm/guest/boot_plan.h"
@@ -101,19 +100,6 @@ static void plan_share(Buffer *plan, const Share *share, const Hardware *hardwar
         wire_u8(plan, share->source ? KINDS[share->mode] : BOOT_EMPTY);
 }
 
-/* Files cannot be killed to make room, so they must leave some memory for the agent. */
-static uint64_t room_for_files(const MachineSpec *spec)
-{
-    uint64_t most = spec->memory / 4 * 3;
-    if (spec->disk <= most)
-        return spec->disk ?: most;
-    AUTO_FREE char *message = string_format(
-        "a microVM keeps its files in memory, so they may fill only %s, 3/4 of the memory limit",
-        size_text(most).text);
-    spec->warn(message);
-    return most;
-}
-
 /* A folder sorts before all that is inside it, and so is mounted first. */
 static int compare_targets(const void *a, const void *b)
 {
@@ -127,7 +113,7 @@ static void add_plan(Buffer *out, const MachineSpec *spec, const Hardware *hardw
     AUTO_BUFFER Buffer plan = {0};
     wire_u64(&plan, spec->memory);
     wire_u64(&plan, spec->processes);
-    wire_u64(&plan, room_for_files(spec));
+    wire_u64(&plan, room_for_files(spec->memory, spec->disk));
     wire_u8(&plan, hardware->root_disk);
     wire_u8(&plan, !hardware->vmm->wired_directly);
     wire_text(&plan, (View){seed, sizeof seed});
@@ -135,7 +121,7 @@ static void add_plan(Buffer *out, const MachineSpec *spec, const Hardware *hardw
     size_t count = spec->mount_count + 1;
     AUTO_FREE Share *shares = allocate(count, sizeof *shares);
     for (size_t i = 0; i < count; i++)
-        shares[i] = i < spec->mount_count ? spec->mounts[i] : spec->workspace;
+        shares[i] = *machine_spec_share(spec, i);
     qsort(shares, count, sizeof *shares, compare_targets);
     for (size_t i = 0; i < count; i++)
         plan_share(&plan, &shares[i], hardware);

@@ -206,10 +206,9 @@ static int by_target_length(const void *a, const void *b)
 
 static void list_shares(Protections *plan, const MachineSpec *machine)
 {
-    if (machine->workspace.source)
-        *APPEND(plan->shares, plan->share_count) = machine->workspace;
-    for (size_t i = 0; i < machine->mount_count; i++)
-        *APPEND(plan->shares, plan->share_count) = machine->mounts[i];
+    for (size_t i = 0; i <= machine->mount_count; i++)
+        if (machine_spec_share(machine, i)->source)
+            *APPEND(plan->shares, plan->share_count) = *machine_spec_share(machine, i);
     if (plan->share_count > 1)
         qsort(plan->shares, plan->share_count, sizeof *plan->shares, by_target_length);
 }
