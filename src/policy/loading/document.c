@@ -6,7 +6,7 @@
 
 typedef struct {
     Node node;
-    size_t size; /* with the aliases inside it expanded */
+    size_t size, depth; /* with the aliases inside it expanded */
 } Anchor;
 
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     Buffer siblings; /* the nodes read so far of every collection that is still open */
     Table anchors;
     size_t size, size_limit;
+    size_t deepest; /* the most collections around anything in the node that is being read */
     uint32_t line, column;
 } Parser;
 
@@ -134,7 +135,14 @@ static bool count_size(Parser *parser, size_t size, Error *error)
                 parser->size_limit / MIB);
 }
 
-static bool take_alias(Parser *parser, Node *node, Error *error)
+static bool count_depth(Parser *parser, size_t depth, Error *error)
+{
+    parser->deepest = MAX(parser->deepest, depth);
+    return depth <= DOCUMENT_DEPTH_LIMIT ||
+           fail(error, "this is nested deeper than the limit of %d", DOCUMENT_DEPTH_LIMIT);
+}
+
+static bool take_alias(Parser *parser, unsigned depth, Node *node, Error *error)
 {
     View name = view_of((const char *)parser->event.data.alias.anchor);
     const Anchor *anchor = table_get(&parser->anchors, name);
@@ -143,7 +151,8 @@ static bool take_alias(Parser *parser, Node *node, Error *error)
     *node = anchor->node;
     node->line = parser->line;
     node->column = parser->column;
-    return count_size(parser, anchor->size, error);
+    return count_size(parser, anchor->size, error) &&
+           count_depth(parser, depth + anchor->depth, error);
 }
 
 static bool take_scalar(Parser *parser, Node *node, Error *error)
@@ -162,8 +171,8 @@ static bool take_node(Parser *parser, unsigned depth, Node *node, Error *error);
 
 static bool take_children(Parser *parser, unsigned depth, Node *node, Error *error)
 {
-    if (depth >= DOCUMENT_DEPTH_LIMIT)
-        return fail(error, "this is nested deeper than the limit of %d", DOCUMENT_DEPTH_LIMIT);
+    if (!count_depth(parser, depth + 1, error))
+        return false;
     node->kind = parser->event.type == YAML_MAPPING_START_EVENT ? NODE_MAPPING : NODE_LIST;
     size_t start = buffer_length(&parser->siblings);
     for (;;) {
@@ -190,7 +199,7 @@ static bool take_node(Parser *parser, unsigned depth, Node *node, Error *error)
     const yaml_event_t *event = &parser->event;
     *node = (Node){.line = parser->line, .column = parser->column};
     if (event->type == YAML_ALIAS_EVENT)
-        return take_alias(parser, node, error);
+        return take_alias(parser, depth, node, error);
 
     /* The events that start a scalar, a list and a mapping all begin with these two members. */
     if (event->data.scalar.tag)
@@ -198,15 +207,17 @@ static bool take_node(Parser *parser, unsigned depth, Node *node, Error *error)
     const char *name = (const char *)event->data.scalar.anchor;
     name = name ? arena_string(parser->arena, view_of(name)) : NULL;
 
-    size_t size_before = parser->size;
+    size_t size_before = parser->size, deepest_before = parser->deepest;
+    parser->deepest = depth;
     if (event->type == YAML_SCALAR_EVENT ? !take_scalar(parser, node, error)
                                          : !take_children(parser, depth, node, error))
         return false;
     if (name) {
         Anchor *anchor = arena_allocate(parser->arena, sizeof *anchor);
-        *anchor = (Anchor){*node, parser->size - size_before};
+        *anchor = (Anchor){*node, parser->size - size_before, parser->deepest - depth};
         table_put(&parser->anchors, view_of(name), anchor);
     }
+    parser->deepest = MAX(parser->deepest, deepest_before);
     return true;
 }
 

@@ -133,6 +133,20 @@ TEST_ROWS(however_a_policy_is_saved_it_means_the_same, COUNT(SPELLINGS))
     policy_free(policy);
 }
 
+TEST(nesting_through_aliases_counts_towards_the_limit)
+{
+    AUTO_BUFFER Buffer chain = {0};
+    buffer_add(&chain, VIEW(V "x-0: &a0 {}\n"));
+    for (int i = 1; i < 63; i++)
+        buffer_format(&chain, "x-%d: &a%d {<<: *a%d, x: y}\n", i, i, i - 1);
+    Error error;
+    Policy *policy = try_load(buffer_view(&chain), &error);
+    ck_assert_msg(policy, "%s", error.message);
+    policy_free(policy);
+    buffer_add(&chain, VIEW("x-63: [*a62]\n"));
+    assert_refused(buffer_view(&chain), 65, "limit of 64");
+}
+
 TEST(nesting_aliases_and_size_are_bounded)
 {
     AUTO_BUFFER Buffer deep = {0}, bomb = {0}, large = {0};
