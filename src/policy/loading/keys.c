@@ -18,7 +18,7 @@ static const Type GUARD_TYPE = {
 
 static const Key UPSTREAM_KEYS[] = {
     FIELD(Upstream, proxy, PROXY_URL_TYPE, 0),
-    FIELD(Upstream, auth, SOURCE_TYPE, 0),
+    FIELD(Upstream, auth, SOURCE_TYPE, KEY_REPLACED_WHOLE),
     FIELD(Upstream, except, EXCEPT_TYPE, KEY_LIST | KEY_MAY_BE_EMPTY),
     FIELD(Upstream, resolve, RESOLVE_TYPE, 0),
     FIELD(Upstream, ca, AUTHORITIES_TYPE, KEY_UNRESOLVED),

@@ -203,6 +203,8 @@ static bool read_key(Reader *reader, const Key *key, const Node *node, void *obj
              key->flags & KEY_REQUIRED ? "" : ", or leave it out");
         return (key->flags & KEY_MAY_BE_EMPTY) || lack(reader, node, &error);
     }
+    if (key->flags & KEY_REPLACED_WHOLE)
+        memset(field, 0, key->type->size);
     if (!(key->flags & KEY_LIST))
         return read_value(reader, key, node, field);
 
@@ -234,9 +236,15 @@ static bool gather_merged(const Reader *reader, const Type *type, const Node *no
     return is_sound;
 }
 
-static bool is_named(const Node *name, View start)
+static bool is_merge_key(const Node *name)
 {
-    return name->kind == NODE_SCALAR && view_starts_with(node_text(name), start);
+    return name->kind == NODE_SCALAR && view_equals(node_text(name), VIEW("<<"));
+}
+
+static bool is_anchors_key(const Type *type, const Node *name)
+{
+    return type->has_room_for_anchors && name->kind == NODE_SCALAR &&
+           view_starts_with(node_text(name), VIEW("x-"));
 }
 
 static bool gather(const Reader *reader, const Type *type, const Node *node, Given *given)
@@ -250,8 +258,7 @@ static bool gather(const Reader *reader, const Type *type, const Node *node, Giv
     uint32_t lines[MOST_KEYS] = {0};
     bool is_sound = true;
     for (const Node *pair = node->children; pair < node->children + node->count; pair += 2) {
-        if (is_named(pair, VIEW("<<")) ||
-            (type->has_room_for_anchors && is_named(pair, VIEW("x-"))))
+        if (is_merge_key(pair) || is_anchors_key(type, pair))
             continue;
         const Key *key = find_key(reader, type, pair, &error);
         size_t index = key ? (size_t)(key - type->keys) : 0;
@@ -267,7 +274,7 @@ static bool gather(const Reader *reader, const Type *type, const Node *node, Giv
         given->values[index] = given->values[index] ? given->values[index] : &pair[1];
     }
     for (const Node *pair = node->children; pair < node->children + node->count; pair += 2)
-        if (is_named(pair, VIEW("<<")))
+        if (is_merge_key(pair))
             is_sound &= gather_merged(reader, type, &pair[1], given);
     return is_sound;
 }

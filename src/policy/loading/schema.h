@@ -74,6 +74,7 @@ enum {
     KEY_INHERITED = 1 << 7,     /* required only of a policy's first file */
     KEY_OF_FLOOR = 1 << 8,      /* only a floor may give it */
     KEY_NOT_IN_FLOOR = 1 << 9,
+    KEY_REPLACED_WHOLE = 1 << 10, /* a mapping that keeps nothing of an included file's */
 };
 
 struct Key {

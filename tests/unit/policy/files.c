@@ -81,6 +81,19 @@ TEST(included_lists_are_joined_and_the_including_file_s_values_win)
     ck_assert_ptr_null(policy_files(policy)[3]);
 }
 
+TEST(the_including_file_s_login_for_the_parent_proxy_wins)
+{
+    host_has("/project/base.yaml",
+             "upstream: {proxy: 'http://proxy.example:3128', auth: {command: [login, team]}}");
+    const Policy *policy = load("include: base.yaml\nupstream: {auth: {env: MINE}}");
+    ck_assert(source_is_variable(policy_parent_proxy(policy, NULL)->auth, "MINE"));
+}
+
+TEST(a_key_that_only_starts_like_a_merge_is_unknown)
+{
+    assert_contains(remarks_on(V "<<deny: {allow: a.example}\n"), "unknown key `<<deny`");
+}
+
 TEST(an_include_s_troubles_are_named_where_they_lie)
 {
     host_has("/project/a.yaml", "allow: [a.example, 'a b']\ninclude: policy.yaml");
