@@ -309,6 +309,22 @@ TEST(requirements_include_others_and_constraints_pin_them)
     assert_refused("/p/dev.txt", VIEW("-rmore/pins.txt"), "*/p/more/pins.txt:3: loose is not pin*");
 }
 
+static void resolve_link(const char *path, Buffer *out)
+{
+    buffer_add(out, view_of(strcmp(path, "/p/link.txt") == 0 ? "/p/base.txt" : path));
+}
+
+TEST(a_second_link_to_included_requirements_is_among_the_files)
+{
+    save("/p/requirements.txt", VIEW("-r base.txt\n-r link.txt\n"));
+    save("/p/base.txt", VIEW("a==1\n"));
+    Inventory *inventory = inventory_new();
+    Surroundings with_links = {.read_file = read_file, .resolve_links = resolve_link};
+    ck_assert(inventory_read(inventory, "/p/requirements.txt", &with_links, &(Error){0}));
+    ck_assert_str_eq(inventory_files(inventory)[1], "/p/link.txt");
+    inventory_free(inventory);
+}
+
 static const char *const COMPONENTS[] = {
     HASHED("pkg:npm/a@1.0.0", HEX),
     BARE("pkg:npm/a@1.0.0"),

@@ -86,12 +86,15 @@ static bool include(Requirements *all, const LockFile *file, View name, bool con
     if (file->surroundings->resolve_links)
         file->surroundings->resolve_links(path, &real);
 
-    /* A file that is named twice, perhaps in a circle, is read once. */
+    /* A file that is named twice, perhaps in a circle, is read once. Each link to it counts. */
     View identity = buffer_length(&real) > 0 ? buffer_view(&real) : view_of(path);
-    for (size_t i = 0; i < all->source_count; i++)
+    for (size_t i = 0; i < all->source_count; i++) {
         if (view_equals(view_of(all->sources[i].real_path), identity) &&
-            all->sources[i].constrains == constrains)
+            all->sources[i].constrains == constrains) {
+            inventory_note_file(file->inventory, view_of(path));
             return true;
+        }
+    }
     if (all->source_count == FILE_LIMIT)
         return fail(error, "this passes the limit of %d included files", FILE_LIMIT);
     *APPEND(all->sources, all->source_count) =
