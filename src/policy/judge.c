@@ -153,11 +153,11 @@ Protocol judge_protocol(const Policy *policy, const Host *host, uint16_t port)
 
 /* Requests */
 
-static Verdict apply_deny_rules(const Policy *policy, const Request *request)
+static Verdict apply_denials_of(const Policy *policy, const Host *host, const Request *request)
 {
     const Rule *about_paths = NULL;
     Matches matches;
-    index_find(&policy->denied, request->host, &matches);
+    index_find(&policy->denied, host, &matches);
     for (const Rule *rule; (rule = matches_next(&matches));) {
         if (!denies_port(rule, request->port) ||
             !any_matches(rule->methods, request->method, view_equals_caseless))
@@ -169,6 +169,17 @@ static Verdict apply_deny_rules(const Policy *policy, const Request *request)
     if (about_paths && path_is_ambiguous(request->path))
         return verdict_of(&REASON_AMBIGUOUS_PATH, about_paths);
     return (Verdict){0};
+}
+
+/* Those for an IPv4 address hold for its NAT64 spelling too. */
+static Verdict apply_deny_rules(const Policy *policy, const Request *request)
+{
+    const Host *host = request->host;
+    Verdict verdict = apply_denials_of(policy, host, request);
+    if (verdict.refusal || !host->is_address || address_is_v4(host->address))
+        return verdict;
+    Host inner = {.is_address = true, .address = guard_unwrap(host->address)};
+    return apply_denials_of(policy, &inner, request);
 }
 
 /* Why an allow rule or a scope for the request's host does not cover it, or NULL. */

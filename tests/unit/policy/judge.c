@@ -152,3 +152,10 @@ TEST_ROWS(a_credential_covers_only_its_scope_and_allows_nothing, COUNT(SCOPES))
               SCOPES[row].covered);
     assert_case(policy, (Case){SCOPES[row].request, "not_allowed"});
 }
+
+TEST(a_deny_of_some_requests_to_an_address_holds_for_its_nat64_spelling)
+{
+    const Policy *policy = load("allow: '*'\ndeny: {host: 93.184.216.0/24, paths: /admin/**}");
+    assert_case(policy, (Case){"GET https://[64:ff9b::93.184.216.34]/admin/users", "denied"});
+    assert_case(policy, (Case){"GET https://[64:ff9b::93.184.216.34]/users", "allow"});
+}
