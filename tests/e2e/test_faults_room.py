@@ -14,6 +14,7 @@ import pytest
 from aftermath import descriptors
 from lab import scale
 from lives import PHASES, Life, trials  # noqa: F401
+from test_service import children
 
 PAGE, DISK = 4096, 16 << 20
 NOFILE = resource.RLIMIT_NOFILE
@@ -103,8 +104,18 @@ def test_descriptors_that_run_out_at_any_moment(trials, record_figure, way, part
                 reach(life)
                 is_squeezed = squeeze(life, part, spare)
                 life.wait().check_statuses()
-                print("   ", outcome(life), life.complaints[:300])
                 assert not service or service.create().exec("true").ok()
             outcomes[outcome(life) if is_squeezed else "too late"] += 1
     assert set(outcomes) != {"too late"}
     record_figure("outcomes", dict(outcomes))
+
+
+def test_input_that_a_supervisor_cannot_take_is_not_waited_for(weir, service):
+    box = service.create()
+    run = weir("sandbox", "exec", box.id, "--", "sh", "-c", "echo ready; cat", background=True)
+    run.expect("ready\n")
+    supervisor, = children(service.run.process.pid)
+    assert set_limit(supervisor, 0)
+    assert run.wait("lost").status == 125 and "cannot pass on the command's input" in run.stderr
+    assert set_limit(supervisor, resource.getrlimit(NOFILE)[1])
+    assert weir("sandbox", "exec", box.id, "--", "cat", input="kept").ok().stdout == "kept"

@@ -229,6 +229,6 @@ def test_every_reason_has_a_series_and_every_metric_is_documented(serve):
                    for path in ("policy/reason.c", "proxy/failure.c"))
     assert set(re.findall(r'const Reason \w+ = {\s*"(\w+)"', code)) | {"other"} == \
         set(re.findall(r'reason="(\w+)"', text))
-    assert len(scrape()) == 271
+    assert len(scrape()) == 273
     manual = (CHECKOUT / "docs/reference/telemetry.md").read_text()
     assert re.findall(r"^\| `(weir_\w+)`", manual, re.M) == re.findall(r"# TYPE (\w+)", text)

@@ -25,7 +25,7 @@ struct Remote {
     char *path; /* the command's */
 
     Client events, input;
-    struct event *readable, *writable, *stalled;
+    struct event *readable, *writable, *answered, *stalled;
     size_t untaken;  /* of the output */
     bool has_exited; /* though its end may still lie behind some output */
     bool has_ended;
@@ -84,8 +84,10 @@ static void finish(Remote *remote, const JsonValue *end)
     remote->end = end;
     event_del(remote->readable);
     event_del(remote->stalled);
-    if (remote->writable)
+    if (remote->writable) {
         event_del(remote->writable);
+        event_del(remote->answered);
+    }
     remote->handler->on_end(remote->context,
                             &(CommandEnd){.input_read = json_member_number(end, "input_read")});
 }
@@ -155,16 +157,21 @@ static bool call_command(const Remote *remote, Client *client, const char *metho
            client_finish(client, error);
 }
 
+/* Asks whether the command has exited, or gone with its sandbox or the service. */
+static bool is_over(const Remote *remote)
+{
+    AUTO_CLIENT Client client = {0};
+    Error error;
+    if (call_command(remote, &client, "GET", "", (View){0}, &error))
+        return view_equals(json_member_text(client.json, "state"), VIEW("ended"));
+    return client.status == 404 || client.status == 409 || !client.is_open;
+}
+
 /* A reader that takes no output must not hide a time-out or a kill. */
 static void on_stalled(UNUSED int fd, UNUSED short what, void *context)
 {
     Remote *remote = context;
-    AUTO_CLIENT Client client = {0};
-    Error error;
-    if (call_command(remote, &client, "GET", "", (View){0}, &error))
-        remote->has_exited = view_equals(json_member_text(client.json, "state"), VIEW("ended"));
-    else
-        remote->has_exited = client.status == 404 || client.status == 409 || !client.is_open;
+    remote->has_exited = is_over(remote);
     pace(remote);
 }
 
@@ -209,6 +216,18 @@ static void on_writable(UNUSED int fd, UNUSED short what, void *context)
         event_add(remote->writable, NULL);
 }
 
+/* A command whose input was lost would wait for it until its time-out. */
+static void on_input_answered(UNUSED int fd, UNUSED short what, void *context)
+{
+    Remote *remote = context;
+    Error error;
+    if (client_finish(&remote->input, &error) || view_equals(remote->input.code, VIEW("ended")) ||
+        is_over(remote))
+        return;
+    fail(&remote->failure, "cannot pass on the command's input: %s", error.message);
+    finish(remote, NULL);
+}
+
 static bool open_input(Remote *remote)
 {
     AUTO_FREE char *path = string_format("%s/input?end=true", remote->path);
@@ -217,6 +236,9 @@ static bool open_input(Remote *remote)
         return false;
     remote->writable =
         allocated(event_new(remote->base, remote->input.fd, EV_WRITE, on_writable, remote));
+    remote->answered =
+        allocated(event_new(remote->base, remote->input.fd, EV_READ, on_input_answered, remote));
+    event_add(remote->answered, NULL);
     return true;
 }
 
@@ -302,7 +324,7 @@ const JsonValue *remote_end(const Remote *remote, Error *error)
 
 void remote_free(Remote *remote)
 {
-    struct event *events[] = {remote->readable, remote->writable, remote->stalled};
+    struct event *events[] = {remote->readable, remote->writable, remote->answered, remote->stalled};
     for (size_t i = 0; i < COUNT(events); i++)
         if (events[i])
             event_free(events[i]);
