@@ -38,6 +38,14 @@ void commands_send_orders(Commands *commands, Buffer *orders)
     buffer_free(orders);
 }
 
+bool commands_record(Commands *commands, Buffer *batch)
+{
+    bool written =
+        buffer_length(batch) == 0 || commands->owner->record(commands->context, buffer_view(batch));
+    buffer_free(batch);
+    return written;
+}
+
 void commands_lose(Commands *commands, const Error *error)
 {
     if (commands->state == GUEST_LOST)
@@ -66,7 +74,7 @@ void commands_watch_strain(Commands *commands)
                       clock_steady());
     bool runs = !LIST_EMPTY(&commands->running) || commands->has_daemons;
     if (runs && !evtimer_pending(commands->watch, NULL))
-        set_timer(commands->watch, WATCH_EVERY);
+        timer_set(commands->watch, WATCH_EVERY);
 }
 
 static void on_watch(UNUSED int fd, UNUSED short what, void *context)
@@ -233,7 +241,7 @@ Commands *commands_new(struct event_base *base, int fd, int surveyor, const Limi
         .limits = *limits,
         .redactor = redactor,
     };
-    set_timer(commands->ready_deadline, READY_WITHIN);
+    timer_set(commands->ready_deadline, READY_WITHIN);
     if (surveyor >= 0)
         commands_begin_survey(commands, surveyor);
     Buffer *greeting = commands_begin_order(commands, ORDER_GREET);

@@ -19,8 +19,8 @@ typedef struct {
     /* Writes a batch of records. False means that the sandbox has failed: start nothing. */
     bool (*record)(void *context, View batch);
     void (*on_ready)(void *context); /* the guest is set up */
-    void (*on_lost)(void *context,
-                    const Error *error); /* the agent is gone, or broke the protocol */
+    /* The agent is gone, or broke the protocol. */
+    void (*on_lost)(void *context, const Error *error);
     Strain (*strain)(void *context); /* as the host sees it; a microVM's agent adds its own view */
 } CommandsOwner;
 
@@ -106,6 +106,10 @@ typedef struct {
 
 /* As records and the API spell it. */
 const char *end_cause_name(EndCause cause);
+
+/* The same for outputs. An unknown name is OUTPUT_COUNT. */
+extern const char *const STREAM_NAMES[OUTPUT_COUNT];
+Output stream_named(View name);
 
 /* All are called from the event loop. */
 typedef struct {

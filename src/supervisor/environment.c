@@ -54,3 +54,14 @@ void environment_free(Environment *environment)
     free(environment->items);
     *environment = (Environment){0};
 }
+
+void json_map(Json *json, const char *const *items)
+{
+    json_begin_object(json);
+    for (; items && *items; items++) {
+        View name, value;
+        view_cut(view_of(*items), '=', &name, &value);
+        json_string(json_key_view(json, name), value);
+    }
+    json_end_object(json);
+}

@@ -1,7 +1,7 @@
 /* A command's variables, each "NAME=VALUE", and each name once. `(Environment){0}` is empty. */
 #pragma once
 
-#include "base/common.h"
+#include "base/json.h"
 
 typedef struct {
     char **items; /* ends in NULL, which `count` leaves out */
@@ -16,3 +16,6 @@ void environment_set_all(Environment *environment, const char *const *assignment
 const char *const *environment_list(const Environment *environment);
 
 void environment_free(Environment *environment);
+
+/* Writes any "NAME=VALUE"s as an object. `items` ends in NULL, or is NULL. */
+void json_map(Json *json, const char *const *items);

@@ -1,6 +1,6 @@
 /*
- * Paths from the command line. One may lead through the workspace or a writable mount, where this
- * guest or an earlier one can have left a symbolic link to any file of the host's.
+ * StringList from the command line. One may lead through the workspace or a writable mount, where
+ * this guest or an earlier one can have left a symbolic link to any file of the host's.
  */
 #pragma once
 

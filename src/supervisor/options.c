@@ -15,7 +15,6 @@
 
 /* A capture holds whatever the guest sent in the clear. */
 enum { CAPTURE_MODE = 0600 };
-enum { TOOL_CALL_ID_LIMIT = 256 };
 
 static const char *own(Options *options, char *string)
 {
@@ -164,13 +163,6 @@ static bool check_for_secrets(const Options *options, const char *const *words, 
 {
     AUTO_FREE char *where = string_format("%s %s%s", article, options->given.dashes, name);
     return options_check_words(options->sandbox.policy, words, where, error);
-}
-
-bool options_check_tool_call(const Policy *policy, const char *id, const char *where, Error *error)
-{
-    if (view_of(id).length > TOOL_CALL_ID_LIMIT)
-        return fail(error, "%s is longer than %d bytes", where, TOOL_CALL_ID_LIMIT);
-    return options_check_words(policy, (const char *const[]){id, NULL}, where, error);
 }
 
 static bool read_words(Options *options, Error *error)

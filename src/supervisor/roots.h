@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 
-/* A host with no bundle gets -1. It still reaches plain HTTP, tunnels, and `upstream.ca`'s hosts.
- */
+/* A host with no bundle gets -1, and still reaches plain HTTP, tunnels and `upstream.ca` hosts. */
 bool roots_open(int *fd, Error *error) MUST_USE;
 
 /* The file that it opens. */

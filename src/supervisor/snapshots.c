@@ -4,10 +4,8 @@
  */
 #include "supervisor/snapshots.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +15,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/random.h"
+#include "supervisor/snapshots/tree.h"
 #include "trace/store.h"
 #include "trace/timestamp.h"
 
@@ -56,46 +56,6 @@ static void unlock(int *fd)
     errno = cause;
 }
 #define AUTO_UNLOCK __attribute__((cleanup(unlock), unused))
-
-/* Visits a folder's contents before the folder, and follows no link. */
-static bool walk(const char *root, bool (*visit)(const FTSENT *entry, void *context), void *context,
-                 Error *error)
-{
-    AUTO_FREE char *start = string_copy(view_of(root));
-    FTS *tree = allocated(fts_open((char *[]){start, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL));
-    bool is_sound = true;
-    for (const FTSENT *entry; is_sound && (entry = fts_read(tree));) {
-        errno = entry->fts_errno;
-        if (errno != 0 || (entry->fts_info != FTS_D && !visit(entry, context)))
-            is_sound = fail_errno(error, "%s", entry->fts_path);
-    }
-    fts_close(tree);
-    return is_sound;
-}
-
-static bool remove_entry(const FTSENT *entry, UNUSED void *context)
-{
-    return remove(entry->fts_path) == 0;
-}
-
-static bool sync_path(const char *path)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && fsync(fd) == 0;
-}
-
-static bool sync_entry(const FTSENT *entry, UNUSED void *context)
-{
-    return (entry->fts_info != FTS_F && entry->fts_info != FTS_DP) || sync_path(entry->fts_path);
-}
-
-/* A file with other links, such as an image, would not be freed with the snapshot. */
-static bool measure_entry(const FTSENT *entry, void *total)
-{
-    if (entry->fts_info == FTS_F && entry->fts_statp->st_nlink == 1)
-        *(uint64_t *)total += (uint64_t)entry->fts_statp->st_blocks * 512;
-    return true;
-}
 
 static bool fail_as_missing(const char *id, Error *error)
 {
@@ -235,16 +195,14 @@ static Listed list_one(const char *state, const char *id)
 bool snapshots_describe(const char *state, Json *json, Error *error)
 {
     AUTO_FREE char *store = path_in_store(state, "", "");
-    DIR *folder = opendir(store);
+    AUTO_LISTING DIR *folder = opendir(store);
     if (!folder && errno != ENOENT)
         return fail_errno(error, "cannot list %s", store);
     AUTO_FREE Listed *all = NULL;
     size_t count = 0;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+    for (const struct dirent *entry; (entry = listing_next(folder));)
         if (!is_temporary(entry->d_name))
             *APPEND(all, count) = list_one(state, entry->d_name);
-    if (folder)
-        closedir(folder);
     if (count > 0)
         qsort(all, count, sizeof *all, compare_listed);
 
@@ -267,7 +225,7 @@ bool snapshot_remove(const char *state, const char *id, Error *error)
     AUTO_FREE char *doomed = path_in_store(state, UNFINISHED_PREFIX, id);
     AUTO_UNLOCK int lock = lock_folder(folder, LOCK_EX | LOCK_NB);
     if (lock >= 0 && rename(folder, doomed) == 0)
-        return walk(doomed, remove_entry, NULL, error) || fail_while(error, "cannot remove it");
+        return tree_remove(doomed, error) || fail_while(error, "cannot remove it");
     if (errno == ENOENT)
         return fail_as_missing(id, error);
     if (errno != EWOULDBLOCK)
@@ -280,19 +238,14 @@ bool snapshot_remove(const char *state, const char *id, Error *error)
 /* The caller holds the store's lock, so no draft is between being made and being locked. */
 static void clear_leftovers(const char *state, const char *store)
 {
-    DIR *folder = opendir(store);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        const char *name = entry->d_name;
-        if (!is_temporary(name) || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-            continue;
-        AUTO_FREE char *path = path_in_store(state, "", name);
-        AUTO_UNLOCK int lock = lock_folder(path, LOCK_EX | LOCK_NB);
+    AUTO_LISTING DIR *folder = opendir(store);
+    for (const struct dirent *entry; (entry = listing_next(folder));) {
+        AUTO_FREE char *path = path_in_store(state, "", entry->d_name);
+        AUTO_UNLOCK int lock =
+            is_temporary(entry->d_name) ? lock_folder(path, LOCK_EX | LOCK_NB) : -1;
         if (lock >= 0)
-            walk(path, remove_entry, NULL, &(Error){0});
+            tree_remove(path, &(Error){0});
     }
-    closedir(folder);
 }
 
 void snapshots_clear_leftovers(const char *state)
@@ -329,7 +282,7 @@ Draft *snapshot_begin(const char *state, bool is_passing, Error *error)
 static bool write_metadata(const Draft *draft, const SnapshotFacts *facts, Error *error)
 {
     uint64_t size = 0;
-    if (!walk(draft->machine, measure_entry, &size, error))
+    if (!tree_measure(draft->machine, &size, error))
         return false;
     AUTO_WIPE Buffer text = {0};
     Json json = json_onto(&text);
@@ -364,9 +317,10 @@ static bool publish(const Draft *draft, Error *error)
 {
     AUTO_FREE char *store = path_in_store(draft->state, "", "");
     AUTO_FREE char *destination = path_in_store(draft->state, "", draft->id);
-    if (!draft->is_passing && !walk(draft->folder, sync_entry, NULL, error))
+    if (!draft->is_passing && !tree_sync(draft->folder, error))
         return fail_while(error, "cannot sync the snapshot");
-    return (rename(draft->folder, destination) == 0 && (draft->is_passing || sync_path(store))) ||
+    return (rename(draft->folder, destination) == 0 &&
+            (draft->is_passing || tree_sync_one(store))) ||
            fail_errno(error, "cannot make %s", destination);
 }
 
@@ -387,7 +341,7 @@ void draft_free(Draft *draft)
     if (!draft)
         return;
     int cause = errno;
-    walk(draft->folder, remove_entry, NULL, &(Error){0}); /* a committed one is there no more */
+    tree_remove(draft->folder, &(Error){0}); /* a committed one is there no more */
     unlock(&draft->lock);
     free(draft->id);
     free(draft->machine);
@@ -395,21 +349,4 @@ void draft_free(Draft *draft)
     free(draft->folder);
     free(draft);
     errno = cause;
-}
-
-char *budgets_link(const char *state, const char *sandbox, const char *inherited, Error *error)
-{
-    AUTO_FREE char *folder = string_format("%s/budgets", state);
-    char *path = string_format("%s/%s", folder, sandbox);
-    if (folder_make(folder, 0700, error) && (!inherited || link(inherited, path) == 0 ||
-                                             fail_errno(error, "cannot link to %s", inherited)))
-        return path;
-    free(path);
-    return NULL;
-}
-
-void budgets_clear_links(const char *state)
-{
-    AUTO_FREE char *folder = string_format("%s/budgets", state);
-    walk(folder, remove_entry, NULL, &(Error){0});
 }

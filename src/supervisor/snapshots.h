@@ -50,15 +50,6 @@ bool snapshot_remove(const char *state, const char *id, Error *error) MUST_USE;
 /* Removes what killed processes had not finished making or removing. */
 void snapshots_clear_leftovers(const char *state);
 
-/*
- * The path, which the caller frees, of a sandbox's own link to its family's budgets. It is made
- * from `inherited`; with NULL, the file is left for the caller to create.
- */
-char *budgets_link(const char *state, const char *sandbox, const char *inherited, Error *error);
-
-/* Removes every sandbox's link, when none is running. */
-void budgets_clear_links(const char *state);
-
 /* A snapshot that is being made. */
 typedef struct {
     char *id;

@@ -10,8 +10,8 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "cli/log/subcommands.h"
-#include "supervisor/secrets/reach.h"
 #include "supervisor/snapshots.h"
+#include "supervisor/string_list.h"
 #include "trace/store.h"
 
 typedef struct {
@@ -69,7 +69,7 @@ static bool read_rules(const Arguments *arguments, PruneSpec *spec, Error *error
            fail(error, "say what to prune, with --older-than, --max-size or --sandbox");
 }
 
-static bool add_snapshot_parents(const char *state, Paths *parents, Error *error)
+static bool add_snapshot_parents(const char *state, StringList *parents, Error *error)
 {
     AUTO_BUFFER Buffer text = {0};
     AUTO_JSON_TREE JsonTree tree = {0};
@@ -79,7 +79,7 @@ static bool add_snapshot_parents(const char *state, Paths *parents, Error *error
                                : NULL;
     for (const JsonValue *each = NULL; (each = json_next(all, each));) {
         AUTO_FREE char *parent = string_copy(json_member_text(each, "sandbox"));
-        paths_add(parents, parent);
+        string_list_add(parents, parent);
     }
     return all != NULL;
 }
@@ -112,7 +112,7 @@ static int run_prune(const Arguments *arguments)
         .dry_run = argument(arguments, "dry-run") != NULL,
     };
     Error error;
-    __attribute__((cleanup(paths_free))) Paths parents = {0};
+    AUTO_STRING_LIST StringList parents = {0};
     if (!read_rules(arguments, &spec, &error) ||
         !add_snapshot_parents(spec.state, &parents, &error))
         return complain(EXIT_MISUSE, &error);

@@ -9,8 +9,7 @@
 /* A descriptor for reading, or -1 if there is no sound index of the sources as they are now. */
 int advisory_cache_find(const char *state, const AdvisorySources *sources);
 
-/* Returns the same. Removes the sources' older indexes, and any that has lain unused for a month.
- */
+/* Returns the same. Removes the sources' older indexes, and any that is unused for a month. */
 int advisory_cache_store(const char *state, const AdvisorySources *sources, View index,
                          Error *error);
 

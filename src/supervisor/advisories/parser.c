@@ -19,8 +19,7 @@
 
 #define BATCH (128 * KIB)
 
-/* Towards the parser go FILE frames, in the order of the list. It answers with one of the others.
- */
+/* The parser is sent FILE frames, in the list's order, and answers with one of the others. */
 typedef enum { MESSAGE_FILE = 1, MESSAGE_INDEX, MESSAGE_FAILURE } Message;
 
 /* One end of the socket between the two. */
@@ -120,8 +119,7 @@ static bool read_files(OsvReader *reader, const AdvisorySources *sources, const 
 
 static bool confine(int socket, Error *error)
 {
-    /* libzip converts each entry's time, for which libc would look for the zone's file each time.
-     */
+    /* libzip converts each entry's time, and libc would look for the zone's file for each. */
     setenv("TZ", "UTC0", true);
     tzset();
     if (close_range(0, (unsigned)socket - 1, 0) != 0 || close_range((unsigned)socket + 1, ~0U, 0))

@@ -1,5 +1,4 @@
-/* The files that hold a policy's advisories, and a fingerprint that changes when any of them does.
- */
+/* The files that hold a policy's advisories, and a fingerprint that changes with any of them. */
 #pragma once
 
 #include "base/clock.h"

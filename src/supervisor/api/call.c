@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "supervisor/api/call/inner.h"
+#include "supervisor/timer.h"
 
 #define HEAD_TIME (10 * SECOND)
 #define SILENCE_TIME (30 * SECOND)   /* within a body that is JSON, or is being dropped */
@@ -203,12 +204,6 @@ static void call_free(Call *call)
     free(call);
 }
 
-static void set_timer(Call *call, Microseconds after)
-{
-    struct timeval delay = clock_timeval(after);
-    evtimer_add(call->timer, &delay);
-}
-
 static void wait_for_more(Call *call)
 {
     bool sending = buffer_length(&call->output) > 0;
@@ -222,9 +217,9 @@ static void wait_for_more(Call *call)
         shutdown(call->fd, SHUT_WR);
 
     if (call->waiting_route || (call->ended && !sending))
-        set_timer(call, SILENCE_TIME);
+        timer_set(call->timer, SILENCE_TIME);
     else if (!wants_input(call) && !call->gone)
-        set_timer(call, HELD_CHECK_TIME);
+        timer_set(call->timer, HELD_CHECK_TIME);
     else if (call->has_head)
         evtimer_del(call->timer);
 }
@@ -355,7 +350,7 @@ void calls_take(Calls *calls, int fd, View head)
     };
     LIST_INSERT_HEAD(&calls->all, call, link);
     http1_reader_init(&call->reader, HTTP_REQUEST, &HEAD_LIMITS, &HANDLER, call);
-    set_timer(call, HEAD_TIME);
+    timer_set(call->timer, HEAD_TIME);
     call_wake(call);
     parse_head(call, head);
     if (call->has_head)
@@ -378,18 +373,10 @@ static bool has_answers_under_way(const Calls *calls)
     return false;
 }
 
-static void on_out_of_time(UNUSED int fd, UNUSED short what, void *is_late)
-{
-    *(bool *)is_late = true;
-}
-
 void calls_finish(Calls *calls)
 {
-    bool is_late = false;
-    struct event *deadline = allocated(evtimer_new(calls->base, on_out_of_time, &is_late));
-    struct timeval delay = clock_timeval(FINISH_TIME);
-    evtimer_add(deadline, &delay);
-    while (!is_late && has_answers_under_way(calls))
+    struct event *deadline = timer_new_deadline(calls->base, FINISH_TIME);
+    while (evtimer_pending(deadline, NULL) && has_answers_under_way(calls))
         event_base_loop(calls->base, EVLOOP_ONCE);
     event_free(deadline);
     for (Call *call = LIST_FIRST(&calls->all), *next; call; call = next) {

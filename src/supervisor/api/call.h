@@ -13,14 +13,10 @@
 #include "base/error.h"
 #include "base/json_read.h"
 
-#define CALL_JSON_LIMIT (32 * MIB)
-
 typedef struct Call Call;
 
 /* These last as long as the call. */
-View call_method(const Call *call);
 View call_path(const Call *call);                     /* still encoded, without the query */
-View call_header(const Call *call, const char *name); /* empty if there is none */
 const char *call_query(Call *call, const char *name); /* decoded; NULL if there is none */
 
 /* What stood for the route's `index`th "{}", from 0. */
@@ -53,6 +49,7 @@ void call_answer(Call *call, unsigned status, View json);
 
 /* Answers {"error": {"code": code, "message": ...}}. `code` is stable. */
 void call_refuse(Call *call, unsigned status, const char *code, const Error *error);
+/* For a message that no Error has room for. */
 void call_refuse_at_length(Call *call, unsigned status, const char *code, View message);
 
 /* With 422 `no_space` if that was the cause, and otherwise with 500 `failed`. */

@@ -13,8 +13,10 @@ Calls *calls_new(struct event_base *base, void (*on_call)(void *context, Call *c
 /* Waits a little for the answers that are still on their way. Call it outside the event loop. */
 void calls_finish(Calls *calls);
 
-/* Takes `fd`, a connection that does not block. `head` is what has been read from it already:
- * if that is whole, `on_call` is called at once. */
+/*
+ * Takes `fd`, a connection that does not block. `head` is what has been read from it already: if
+ * that is whole, `on_call` is called at once.
+ */
 void calls_take(Calls *calls, int fd, View head);
 
 /* One whose route still waits for its JSON, or NULL. Whoever asks must end it. */

@@ -1,9 +1,7 @@
 #include "supervisor/api/clerk.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "supervisor/api/calls.h"
 #include "supervisor/api/offspring.h"

@@ -11,10 +11,6 @@
 #include "supervisor/api/tenant.h"
 #include "supervisor/commands.h"
 
-/* As the API spells them. An unknown name is OUTPUT_COUNT. */
-extern const char *const STREAM_NAMES[OUTPUT_COUNT];
-Output stream_named(View name);
-
 typedef struct Execution Execution;
 
 typedef struct {

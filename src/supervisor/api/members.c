@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #define LABELS_LIMIT (64 * KIB)
+enum { MOST_ITEMS = 4096 }; /* of a list or a map */
 
 const JsonValue *member_of(const JsonValue *body, const char *name)
 {
@@ -66,8 +67,8 @@ static bool check_items(const JsonValue *member, const char *name, JsonKind kind
             (item->key.length == 0 || holds(item->key, '=') || holds(item->key, '\0')))
             return fail(error, "%s: a name may not be empty, nor hold = or a NUL", name);
     }
-    return member->extent <= MEMBER_ITEM_LIMIT + 1 ||
-           fail(error, "%s has more than %d items", name, MEMBER_ITEM_LIMIT);
+    return member->extent <= MOST_ITEMS + 1 ||
+           fail(error, "%s has more than %d items", name, MOST_ITEMS);
 }
 
 static bool read_items(const JsonValue *body, const char *name, JsonKind kind, Arena *arena,
@@ -106,15 +107,4 @@ bool member_labels(const JsonValue *body, Arena *arena, const char *const **item
     if (size > LABELS_LIMIT)
         return fail(error, "labels may have %s in all", size_text(LABELS_LIMIT).text);
     return member_map(body, "labels", arena, items, error);
-}
-
-void json_map(Json *json, const char *const *items)
-{
-    json_begin_object(json);
-    for (; items && *items; items++) {
-        View name, value;
-        view_cut(view_of(*items), '=', &name, &value);
-        json_string(json_key_view(json, name), value);
-    }
-    json_end_object(json);
 }

@@ -7,8 +7,6 @@
 #include "base/json_stream.h"
 #include "policy/arena.h"
 
-enum { MEMBER_ITEM_LIMIT = 4096 }; /* of a list or a map */
-
 /* NULL if it is absent or null. */
 const JsonValue *member_of(const JsonValue *body, const char *name);
 
@@ -28,9 +26,6 @@ bool member_list(const JsonValue *body, const char *name, Arena *arena, const ch
 bool member_map(const JsonValue *body, const char *name, Arena *arena, const char *const **items,
                 Error *error) MUST_USE;
 
-/* The same for `labels`, which the service keeps in its memory, and lists. */
+/* The same for `labels`, whose size has a limit, since the service keeps every sandbox's. */
 bool member_labels(const JsonValue *body, Arena *arena, const char *const **items, Error *error)
     MUST_USE;
-
-/* Writes "NAME=VALUE"s, which end in NULL, as an object. */
-void json_map(Json *json, const char *const *items);

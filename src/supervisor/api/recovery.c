@@ -5,12 +5,12 @@
 #include "supervisor/api/recovery.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "audit/verify/verify.h"
 #include "base/memory.h"
 #include "supervisor/snapshots.h"
+#include "supervisor/snapshots/budgets.h"
 #include "trace/log.h"
 #include "trace/store.h"
 #include "vmm/cgroup.h"

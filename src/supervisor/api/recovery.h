@@ -1,5 +1,4 @@
-/* Clearing up after supervisors that were killed. Both tell `say` what they did, or could not do.
- */
+/* Clearing up after killed supervisors. Both tell `say` what they did, or could not do. */
 #pragma once
 
 #include "base/common.h"

@@ -13,19 +13,21 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json_stream.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/table.h"
 #include "supervisor/api/link.h"
-#include "supervisor/api/members.h"
 #include "supervisor/api/offspring.h"
 #include "supervisor/api/recovery.h"
+#include "supervisor/timer.h"
 
 /* A supervisor may first have to finish a snapshot. */
 #define ENDING_TIME (2 * MINUTE)
 
 /* Of calls that a supervisor has not taken, beyond those that its socket holds. */
 #define LONGEST_BACKLOG (16 * KIB)
+enum { MOST_ENDED = 1000 }; /* past it, the one that ended first is forgotten */
 
 typedef struct Entry {
     Roster *roster;
@@ -97,7 +99,7 @@ static void keep_last_word(Entry *entry, View last_word)
     evtimer_del(entry->deadline);
     entry->stage = ENDED;
     TAILQ_INSERT_TAIL(&roster->by_end, entry, by_end);
-    if (++roster->ended > ROSTER_ENDED_LIMIT)
+    if (++roster->ended > MOST_ENDED)
         forget(TAILQ_FIRST(&roster->by_end));
 }
 
@@ -172,11 +174,10 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
 
 static void expect_end(Entry *entry)
 {
-    struct timeval delay = clock_timeval(ENDING_TIME);
     if (entry->stage >= ENDING)
         return;
     entry->stage = ENDING;
-    evtimer_add(entry->deadline, &delay);
+    timer_set(entry->deadline, ENDING_TIME);
 }
 
 static void ask_to_end(Entry *entry, const char *cause)
@@ -320,7 +321,7 @@ static void pass_on(Entry *entry, Call *call)
         call_pass(call, entry->link, TO_TENANT_CALL);
 }
 
-static void serve_show(void *context, Call *call)
+static void serve_entry(void *context, Call *call)
 {
     Entry *entry = context;
     if (entry->stage == ENDED)
@@ -349,7 +350,7 @@ static void serve_remove(void *context, Call *call)
 
 void roster_serve(Roster *roster, View id, Call *call)
 {
-    static const Route ROUTES[] = {{"GET", "/v1/sandboxes/{}", NULL, serve_show},
+    static const Route ROUTES[] = {{"GET", "/v1/sandboxes/{}", NULL, serve_entry},
                                    {"DELETE", "/v1/sandboxes/{}", NULL, serve_remove},
                                    {0}};
     Entry *entry = table_get(&roster->by_id, id);

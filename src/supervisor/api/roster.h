@@ -9,8 +9,6 @@
 #include "supervisor/api/calls.h"
 #include "supervisor/exporter/exporter.h"
 
-enum { ROSTER_ENDED_LIMIT = 1000 }; /* past it, the one that ended first is forgotten */
-
 typedef struct Roster Roster;
 
 typedef struct {

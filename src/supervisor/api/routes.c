@@ -4,7 +4,6 @@
 #include "supervisor/api/routes/files.h"
 #include "supervisor/api/routes/life.h"
 #include "supervisor/api/routes/ports.h"
-#include "supervisor/api/tenant.h"
 
 static const char *const NO_MEMBERS[] = {NULL};
 

@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/arrivals.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/tls/authority.h"
@@ -21,6 +21,7 @@
 #include "supervisor/api/recovery.h"
 #include "supervisor/api/roster.h"
 #include "supervisor/api/socket.h"
+#include "supervisor/timer.h"
 #include "tap/gateway.h"
 #include "trace/key.h"
 
@@ -36,7 +37,7 @@ typedef struct {
     Roster *roster;
     Exporter *exporter;
     int *metrics_link;
-    bool is_stopping, is_out_of_time;
+    bool is_stopping;
 } Service;
 
 static void serve_version(UNUSED void *context, Call *call)
@@ -122,22 +123,14 @@ static void on_signal(int fd, UNUSED short what, void *context)
         stop(context);
 }
 
-static void on_out_of_time(UNUSED int fd, UNUSED short what, void *context)
-{
-    Service *service = context;
-    service->is_out_of_time = true;
-}
-
 static void serve_until_stopped(Service *service)
 {
     while (!service->is_stopping || roster_living(service->roster) > 0)
         event_base_loop(service->base, EVLOOP_ONCE);
     fd_close(service->metrics_link);
     exporter_finish(service->exporter);
-    struct event *deadline = allocated(evtimer_new(service->base, on_out_of_time, service));
-    struct timeval delay = clock_timeval(STRAGGLER_TIME);
-    evtimer_add(deadline, &delay);
-    while (reap(service) && !service->is_out_of_time)
+    struct event *deadline = timer_new_deadline(service->base, STRAGGLER_TIME);
+    while (reap(service) && evtimer_pending(deadline, NULL))
         event_base_loop(service->base, EVLOOP_ONCE);
     event_free(deadline);
 }
@@ -240,11 +233,9 @@ static bool rehearse(const char *state, Error *error)
 /* Orphans of every sandbox come to the service, and it keeps no folder of its caller's busy. */
 static bool settle_in(Error *error)
 {
-    struct rlimit files;
+    descriptors_raise_limit();
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    return (getrlimit(RLIMIT_NOFILE, &files) == 0 &&
-            setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0 &&
-            prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && chdir("/") == 0 &&
+    return (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && chdir("/") == 0 &&
             dup2(nothing, STDIN_FILENO) >= 0) ||
            fail_errno(error, "cannot set the service up");
 }

@@ -10,6 +10,7 @@
 #include "supervisor/api/link.h"
 #include "supervisor/api/routes.h"
 #include "supervisor/api/tenant/life.h"
+#include "supervisor/timer.h"
 
 enum { WARNING_LIMIT = 100 };
 
@@ -18,18 +19,14 @@ static TenantLife *warned;
 
 void tenant_warn(const char *message)
 {
-    for (size_t i = 0; i < warned->warning_count; i++)
-        if (strcmp(warned->warnings[i], message) == 0)
-            return;
+    if (string_list_has(&warned->warnings, message))
+        return;
     if (warned->exists) {
         AUTO_FREE char *line = string_format("%s: %s", warned->id, message);
         warned->say(line);
     }
-    if (warned->warning_count == WARNING_LIMIT)
-        return;
-    warned->warnings = reallocate(warned->warnings, warned->warning_count + 2, sizeof(char *));
-    warned->warnings[warned->warning_count++] = string_copy(view_of(message));
-    warned->warnings[warned->warning_count] = NULL;
+    if (warned->warnings.count < WARNING_LIMIT)
+        string_list_add(&warned->warnings, message);
 }
 
 void tenant_conclude(Tenant *tenant, const char *cause, const Error *detail)
@@ -49,10 +46,9 @@ void tenant_conclude(Tenant *tenant, const char *cause, const Error *detail)
 static void restart_idle_time(Tenant *tenant)
 {
     TenantLife *life = tenant->life;
-    struct timeval delay = clock_timeval(tenant->limits.idle_timeout);
     if (life->exists && life->holds == 0 && tenant->limits.idle_timeout > 0 && !tenant->cause &&
         sandbox_state(tenant->sandbox) == SANDBOX_RUNNING)
-        evtimer_add(life->idle_timer, &delay);
+        timer_set(life->idle_timer, tenant->limits.idle_timeout);
     else
         evtimer_del(life->idle_timer);
 }
@@ -269,9 +265,7 @@ static void release(Tenant *tenant)
     policy_free(life->policy);
     sources_free(life->sources);
     arena_free(&life->given);
-    for (size_t i = 0; i < life->warning_count; i++)
-        free(life->warnings[i]);
-    free(life->warnings);
+    string_list_free(&life->warnings);
     free(life->farewells);
     buffer_free(&life->chores);
     buffer_free(&tenant->options);

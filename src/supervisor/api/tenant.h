@@ -26,18 +26,18 @@ typedef struct {
     struct Copies *copies;
     struct Ports *ports;
 
-    struct TenantLife *life; /* tenant.c's own */
+    struct TenantLife *life; /* not for the routes */
 } Tenant;
 
-/* The idle time-out runs only while nothing holds the sandbox: a command, a copy, a connection. */
+/* The idle time-out runs only while nothing holds it: a watcher, a copy, a connection. */
 void tenant_hold(Tenant *tenant);
 void tenant_release(Tenant *tenant);
 
 /* Refuses the call, and returns false, unless the guest is running: not paused, not being saved. */
 bool tenant_check_running(Tenant *tenant, Call *call) MUST_USE;
 
-/* The sandbox, as GET /v1/sandboxes/ID shows it. */
-void tenant_describe(const Tenant *tenant, Json *json);
+/* Answers with the sandbox, as GET /v1/sandboxes/ID shows it. */
+void tenant_answer(const Tenant *tenant, Call *call, unsigned status);
 
 /* Tells the service, for its list, that the state, the policy, the limits or the ports changed. */
 void tenant_changed(Tenant *tenant);
@@ -72,6 +72,3 @@ void tenant_discard_policy(Tenant *tenant, Policy *policy);
 
 /* Adds the members `secrets` and `host_env` as they stand, for a fork's create. Wipe the result. */
 void tenant_add_sources(const Tenant *tenant, Json *json);
-
-/* GET /v1/sandboxes/ID */
-void serve_show(void *context, Call *call);

@@ -2,7 +2,7 @@
  * An errand (see base/agent_protocol.h) runs as a Command does, with the same windows, but has no
  * time-out and leaves no command records: its caller records it.
  *
- * Paths are the guest's, and are resolved there. All output is the guest's claim. If an errand
+ * StringList are the guest's, and are resolved there. All output is the guest's claim. If an errand
  * closes its standard output and goes on, that comes as an empty piece. on_modes is never called,
  * and the end's `status` is an ErrandStatus unless the errand was killed.
  */

@@ -1,4 +1,4 @@
-/* What the files that keep the lines to the agent and the surveyor share with command.c. */
+/* What commands.c, which keeps the line to the agent, and the files of this folder share. */
 #pragma once
 
 #include <sys/queue.h>
@@ -7,6 +7,7 @@
 #include "supervisor/commands/strikes.h"
 #include "supervisor/commands/transcript.h"
 #include "supervisor/provision.h"
+#include "supervisor/timer.h"
 
 struct Commands {
     struct event_base *base;
@@ -58,39 +59,56 @@ struct Command {
     size_t in_flight[OUTPUT_COUNT], taken[OUTPUT_COUNT];
 };
 
+static inline bool is_errand(const Command *command)
+{
+    return command->id >= FIRST_ERRAND_ID;
+}
+
+/* commands.c */
+
+/* As with a channel, but orders are kept while the guest is suspended. */
 Buffer *commands_begin_order(Commands *commands, OrderType type);
 void commands_send_order(Commands *commands);
 void commands_send_orders(Commands *commands, Buffer *orders); /* and frees them */
+
+bool commands_record(Commands *commands, Buffer *batch); /* and frees it */
 Command *commands_find(const Commands *commands, uint32_t id);
 void commands_lose(Commands *commands, const Error *error);
 
 /* Brings `strikes` up to date, and goes on doing so for as long as anything runs. */
 void commands_watch_strain(Commands *commands);
-
 /* The strikes so far are accounted for, and are held against no running command. */
 void commands_absolve(Commands *commands, Supply supply);
+
+/* surveyor.c */
 
 /* Takes `line`. */
 void commands_begin_survey(Commands *commands, int line);
 void commands_tell_surveyor(Commands *commands, SurveyOrder order, uint32_t command);
 
-/* Sends what was held for the surveyor's mark, if anything. */
-void command_release_orders(Command *command);
+/* command.c */
 
-/* Ends and frees a command that has exited. `files` is the surveyor's report, or NULL. */
-void command_finish(Command *command, const AgentReport *files);
+/* The order has the command's id in it already, and is held while it `awaits_mark`. */
+Buffer *command_begin_order(Command *command, OrderType type);
+void command_send_order(Command *command);
+void command_release_orders(Command *command);
 
 /* False if the report is out of turn. */
 bool command_take_report(Command *command, const AgentReport *report) MUST_USE;
+void command_on_gathered(int fd, short what, void *context);
 
-/* Sets the timer for `due`, unless the guest is suspended. */
+/* end.c */
+
+/* Time does not count while the guest is suspended. Arm it again when that is over. */
+void command_set_deadline(Command *command, Microseconds delay);
 void command_arm_deadline(Command *command);
+void command_on_deadline(int fd, short what, void *context);
 
+void command_kill_over(Command *command, Supply supply);
+void command_take_files(Command *command, const AgentReport *report);
+/* Finishes it, now or when the surveyor has reported. */
+void command_take_exit(Command *command, const AgentReport *exit);
+/* Ends and frees a command that has exited. `files` is the surveyor's report, or NULL. */
+void command_finish(Command *command, const AgentReport *files);
 /* Records the end, if that is still to do, and frees the command. */
 void command_abandon(Command *command);
-
-static inline void set_timer(struct event *timer, Microseconds delay)
-{
-    struct timeval interval = clock_timeval(MAX(delay, 0));
-    event_add(timer, &interval);
-}

@@ -34,7 +34,7 @@ static void on_close(void *context, UNUSED const Error *cause)
     LIST_FOREACH (command, &commands->running, link) {
         command_release_orders(command);
         if (command->has_exited)
-            set_timer(command->deadline, 0);
+            timer_set(command->deadline, 0);
     }
 }
 

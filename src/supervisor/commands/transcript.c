@@ -4,11 +4,10 @@
 #include <sys/queue.h>
 
 #include "base/memory.h"
+#include "supervisor/commands.h"
 #include "trace/record.h"
 
 #define RECORD_SIZE (32 * KIB)
-
-static const char *const STREAM_NAMES[OUTPUT_COUNT] = {"stdout", "stderr", "terminal"};
 
 /* One record's worth. */
 typedef struct Piece {

@@ -1,4 +1,4 @@
-/* What the exporter gives up: see log_readers.h. */
+/* The exporter's confinement: that of log_readers.h, and what it needs to reach a collector. */
 #pragma once
 
 #include "supervisor/exporter/settings.h"

@@ -1,16 +1,15 @@
 #include "supervisor/exporter/exporter.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/worker.h"
@@ -79,9 +78,7 @@ void exporter_main(char **argv)
         .say = sandbox ? say_to_parent : say_aloud,
         .before_sending = keep_up_with_files,
     };
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    descriptors_raise_limit();
     prctl(PR_SET_NAME, EXPORTER_NAME);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

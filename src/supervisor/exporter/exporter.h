@@ -34,4 +34,5 @@ bool exporter_start(Exporter *exporter, const char *state, const char *sandbox, 
 /* Once the logs are sealed. Waits briefly, and says what is unsent. */
 void exporter_finish(Exporter *exporter);
 
+/* That process, which is weir executed under EXPORTER_NAME. */
 _Noreturn void exporter_main(char **argv);

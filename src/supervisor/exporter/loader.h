@@ -21,13 +21,13 @@ typedef struct {
 Loader *loader_new(const LoaderSpec *spec) MUST_USE;
 void loader_free(Loader *loader);
 
-/* Reads for a short while. The request is empty if there is nothing to send. */
 typedef struct {
-    View request;
+    View request; /* empty if there is nothing to send; it lasts until loader_commit */
     size_t count;
     bool has_more;
 } Load;
 
+/* Reads for a short while. */
 Load loader_load(Loader *loader);
 
 /* After each load, once the collector has answered for good. */

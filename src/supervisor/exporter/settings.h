@@ -1,5 +1,4 @@
-/* Where and how to export, from --otlp and OpenTelemetry's variables. No message quotes a secret.
- */
+/* Where and how to export, from --otlp and the OTEL_ variables. No message quotes a secret. */
 #pragma once
 
 #include "audit/otlp/batch.h"

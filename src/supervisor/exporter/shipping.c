@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "supervisor/exporter/courier.h"
+#include "supervisor/timer.h"
 
 #define FIRST_BACKOFF (250 * MILLISECOND)
 #define LONGEST_BACKOFF (30 * SECOND)
@@ -31,12 +32,6 @@ typedef struct {
     bool is_current;   /* the load was made after that */
     bool is_over, is_complete;
 } Feed;
-
-static void schedule(Feed *feed, Microseconds delay)
-{
-    struct timeval time = clock_timeval(delay);
-    evtimer_add(feed->turn, &time);
-}
 
 static void tell(const Feed *feed, const char *what, const char *why)
 {
@@ -68,11 +63,11 @@ static void go_on(Feed *feed)
     loader_commit(feed->loader);
     feed->load = (Load){0};
     if (has_more || (feed->tries_left > 0 && !feed->is_current))
-        schedule(feed, 0);
+        timer_set(feed->turn, 0);
     else if (feed->tries_left == 0)
-        schedule(feed, FOLLOWER_PAUSE);
+        timer_set(feed->turn, FOLLOWER_PAUSE);
     else if (loader_owes_own(feed->loader))
-        schedule(feed, LAST_PAUSE);
+        timer_set(feed->turn, LAST_PAUSE);
     else
         feed->is_over = feed->is_complete = true;
 }
@@ -111,7 +106,8 @@ static void try_later(Feed *feed, const Delivery *delivery)
     if (feed->tries_left > 0 && (--feed->tries_left == 0 || is_barred))
         feed->is_over = true;
     else
-        schedule(feed, is_barred ? BARRED_PAUSE : MAX(delivery->wait, backoff(feed->failures)));
+        timer_set(feed->turn,
+                  is_barred ? BARRED_PAUSE : MAX(delivery->wait, backoff(feed->failures)));
 }
 
 static void on_delivered(void *context, const Delivery *delivery)
@@ -143,7 +139,7 @@ static void on_stop(UNUSED int fd, UNUSED short what, void *context)
         (feed->last.outcome == DELIVERY_BARRED || feed->last.wait > SHIPPING_GRACE))
         feed->is_over = true;
     else if (feed->failures == 0 || feed->last.wait == 0)
-        schedule(feed, 0);
+        timer_set(feed->turn, 0);
 }
 
 static void on_stop_all(UNUSED int fd, UNUSED short what, void *base)
@@ -169,7 +165,7 @@ static void feed_start(Feed *feed, struct event_base *base)
         event_base_once(base, spec->stop, EV_READ, on_stop, feed, NULL);
     else
         feed->tries_left = PATIENT_TRIES;
-    schedule(feed, 0);
+    timer_set(feed->turn, 0);
 }
 
 static bool feed_end(Feed *feed)

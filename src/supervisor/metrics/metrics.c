@@ -16,6 +16,7 @@
 #include "base/worker.h"
 #include "supervisor/log_readers.h"
 #include "supervisor/metrics/scrapers.h"
+#include "supervisor/timer.h"
 
 #define RESTART_PAUSE (5 * SECOND)
 
@@ -51,8 +52,7 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *context)
     Microseconds pause;
     Error error;
     if (survey_step(worker->survey, &pause, &error)) {
-        struct timeval delay = clock_timeval(pause);
-        evtimer_add(worker->timer, &delay);
+        timer_set(worker->timer, pause);
         return;
     }
     complain(&error);

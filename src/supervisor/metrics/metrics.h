@@ -20,4 +20,5 @@ bool metrics_address_parse(View text, MetricsAddress *address, Error *error) MUS
 /* Listens, and starts the process. It ends when `*link` is closed, or with the caller. */
 bool metrics_start(MetricsAddress address, const char *state, int *link, Error *error) MUST_USE;
 
+/* That process, which is weir executed under METRICS_NAME. */
 _Noreturn void metrics_main(const char *state);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "supervisor/timer.h"
 
 #define SCRAPE_TIME (10 * SECOND)
 enum { MOST_SCRAPERS = 64, HEAD_LIMIT = 8 * KIB };
@@ -105,10 +106,9 @@ static void on_ready(UNUSED int fd, UNUSED short what, void *context)
         drop(scraper);
         return;
     }
-    struct timeval patience = clock_timeval(left);
     event_assign(scraper->ready, scraper->all->base, scraper->fd,
                  buffer_length(&scraper->answer) ? EV_WRITE : EV_READ, on_ready, scraper);
-    event_add(scraper->ready, &patience);
+    timer_set(scraper->ready, left);
 }
 
 /* A free place has the earliest deadline of all. */

@@ -9,6 +9,7 @@
 #include "proxy/route.h"
 #include "supervisor/network/parent.h"
 #include "supervisor/network/race.h"
+#include "supervisor/timer.h"
 
 struct Dial {
     const Uplink *uplink;
@@ -206,8 +207,7 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
 
 void dial_begin(Dial *dial)
 {
-    struct timeval limit = clock_timeval(policy_limits(dial->uplink->policy)->connect);
-    evtimer_add(dial->deadline, &limit);
+    timer_set(dial->deadline, policy_limits(dial->uplink->policy)->connect);
     if (dial->parent && !dial->parent->resolve && !dial->spec.host.is_address)
         go_through_parent(dial, &(Answer){.count = 0});
     else

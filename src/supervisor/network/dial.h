@@ -1,7 +1,6 @@
 /*
  * One connection upstream, directly or through the parent proxy. The host is resolved once, and its
- * address is guarded and recorded before the connect. Whether the host is allowed is not asked
- * here.
+ * address is guarded and recorded before the connect. The caller has judged the host itself.
  */
 #pragma once
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "supervisor/timer.h"
 
 /* An install opens hundreds of connections to one host at once, and c-ares has no cache. */
 #define LONGEST_MEMORY (30 * SECOND)
@@ -162,7 +163,7 @@ static Microseconds collect(Answer *answer, const struct ares_addrinfo_node *fir
 static void on_answer(void *context, int status, UNUSED int timeouts, struct ares_addrinfo *found)
 {
     Question *question = context;
-    struct timeval life = clock_timeval(collect(&question->answer, found ? found->nodes : NULL));
+    Microseconds life = collect(&question->answer, found ? found->nodes : NULL);
     if (found)
         ares_freeaddrinfo(found);
     question->answer.problem = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
@@ -170,7 +171,7 @@ static void on_answer(void *context, int status, UNUSED int timeouts, struct are
     question->lookups->unanswered--;
     while (!LIST_EMPTY(&question->waiting))
         deliver(LIST_FIRST(&question->waiting), &question->answer);
-    evtimer_add(question->timer, &life);
+    timer_set(question->timer, life);
 }
 
 static Question *ask(Lookups *lookups, const Host *host)

@@ -23,7 +23,6 @@ Lookups *lookups_new(struct event_base *base);
 /* Cancel every lookup first. */
 void lookups_free(Lookups *lookups);
 
-/* Calls `done` once, from the event loop, and then frees the lookup. An address is its own answer.
- */
+/* Calls `done` once, from the event loop, and frees the lookup. An address is its own answer. */
 Lookup *lookup_start(Lookups *lookups, const Host *host, LookupDone *done, void *context);
 void lookup_cancel(Lookup *lookup);

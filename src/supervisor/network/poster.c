@@ -11,6 +11,7 @@
 #include "proxy/http/http1_writer.h"
 #include "proxy/tls/origin_tls.h"
 #include "supervisor/roots.h"
+#include "supervisor/timer.h"
 
 #define READ_SIZE (16 * KIB)
 #define ROOTS_LIMIT (16 * MIB)
@@ -239,8 +240,7 @@ void poster_post(Poster *poster, const Head *headers, View body, PostDone *done,
     compose(&post->request, &spec->url, headers, body);
     buffer_reserve(&post->body, spec->reply_limit);
     http1_reader_init(&post->reader, HTTP_RESPONSE, &RESPONSE_LIMITS, &HANDLER, poster);
-    struct timeval limit = clock_timeval(spec->timeout);
-    evtimer_add(poster->end, &limit);
+    timer_set(poster->end, spec->timeout);
 
     DialSpec dial = {spec->url.host, spec->url.port, spec->rule, .is_own = true,
                      .opened = spec->opened};

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "supervisor/timer.h"
 
 #define HEAD_START (250 * MILLISECOND)
 
@@ -78,8 +79,7 @@ static void run_next(Race *race)
         race->runners[index] = allocated(event_new(race->base, fd, EV_WRITE, on_connected, race));
         event_add(race->runners[index], NULL);
         race->running++;
-        struct timeval head_start = clock_timeval(HEAD_START);
-        evtimer_add(race->timer, &head_start);
+        timer_set(race->timer, HEAD_START);
         return;
     }
     if (race->running == 0)

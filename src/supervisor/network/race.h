@@ -12,8 +12,7 @@ typedef struct Race Race;
 typedef struct {
     /* Whether to connect there. */
     bool (*admit)(void *context, Address address);
-    /* Once, and it may free the race. With -1, `problem` is the last errno, or 0 if none was
-     * admitted. */
+    /* Once; it may free the race. With -1, `problem` is an errno, or 0 if none was admitted. */
     void (*done)(void *context, int fd, int problem);
 } RaceHandler;
 

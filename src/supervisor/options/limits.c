@@ -1,3 +1,4 @@
+/* The options that lower a policy's limits. */
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -8,6 +8,7 @@
 
 /* A shorter secret turns up by chance inside other words. */
 enum { DISTINCTIVE_LENGTH = 8 };
+enum { TOOL_CALL_ID_LIMIT = 256 };
 
 static const SecretSource *parent_login(const Policy *policy)
 {
@@ -97,4 +98,11 @@ bool options_check_words(const Policy *policy, const char *const *words, const c
     }
     return !any_holds_part(words, parent_login(policy), VALUE_LOGIN) ||
            fail(error, "%s holds the parent proxy's password, which stays outside", where);
+}
+
+bool options_check_tool_call(const Policy *policy, const char *id, const char *where, Error *error)
+{
+    if (view_of(id).length > TOOL_CALL_ID_LIMIT)
+        return fail(error, "%s is longer than %d bytes", where, TOOL_CALL_ID_LIMIT);
+    return options_check_words(policy, (const char *const[]){id, NULL}, where, error);
 }

@@ -1,13 +1,13 @@
 #include "supervisor/sandbox/bookends.h"
 
 #include <pwd.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/json.h"
 #include "base/memory.h"
 #include "policy/credentials/credential.h"
+#include "supervisor/environment.h"
 #include "supervisor/snapshots.h"
 #include "trace/hash.h"
 #include "trace/record.h"
@@ -50,13 +50,7 @@ static void record_labels(Record *record, const char *const *labels)
 {
     AUTO_BUFFER Buffer object = {0};
     Json json = json_onto(&object);
-    json_begin_object(&json);
-    for (; labels && *labels; labels++) {
-        View key, value;
-        view_cut(view_of(*labels), '=', &key, &value);
-        json_string(json_key_view(&json, key), value);
-    }
-    json_end_object(&json);
+    json_map(&json, labels);
     record_json(record, FIELD_LABELS, buffer_view(&object));
 }
 

@@ -1,6 +1,7 @@
 /* A sandbox's records, and its failure: what cannot be recorded must not go on. */
 #include "supervisor/sandbox/bookends.h"
 #include "supervisor/sandbox/parts.h"
+#include "supervisor/timer.h"
 
 #define SEAL_INTERVAL (5 * SECOND)
 
@@ -38,9 +39,8 @@ static bool check_log(Sandbox *sandbox, bool written, const Error *error)
 bool sandbox_append(Sandbox *sandbox, View batch, Author author)
 {
     Error error;
-    struct timeval delay = clock_timeval(SEAL_INTERVAL);
     if (sandbox->seal_timer && !evtimer_pending(sandbox->seal_timer, NULL))
-        evtimer_add(sandbox->seal_timer, &delay);
+        timer_set(sandbox->seal_timer, SEAL_INTERVAL);
     return check_log(sandbox, log_append(sandbox->log, batch, author, &error), &error);
 }
 

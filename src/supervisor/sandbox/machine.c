@@ -1,5 +1,4 @@
 /* A sandbox's guest: starting it, setting it up, and finding out why it has gone. */
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -8,6 +7,7 @@
 #include "base/memory.h"
 #include "supervisor/sandbox/parts.h"
 #include "supervisor/snapshots.h"
+#include "supervisor/timer.h"
 #include "trace/shared_key.h"
 
 #define LAST_WORDS_TIME (200 * MILLISECOND)
@@ -16,7 +16,7 @@ static char *keep(Shown *shown, const char *string)
 {
     if (!string)
         return NULL;
-    paths_add(&shown->strings, string);
+    string_list_add(&shown->strings, string);
     return shown->strings.items[shown->strings.count - 1];
 }
 
@@ -58,8 +58,8 @@ void shown_free(Shown *shown)
 {
     free(shown->mounts);
     free(shown->image.environment);
-    paths_free(&shown->strings);
-    paths_free(&shown->hidden);
+    string_list_free(&shown->strings);
+    string_list_free(&shown->hidden);
 }
 
 static void on_machine_exit(UNUSED int fd, short what, void *context)
@@ -67,9 +67,8 @@ static void on_machine_exit(UNUSED int fd, short what, void *context)
     Sandbox *sandbox = context;
     if (what & EV_READ) {
         /* The agent's last words may still be on their way. */
-        struct timeval delay = clock_timeval(LAST_WORDS_TIME);
         evtimer_assign(sandbox->machine_exit, sandbox->base, on_machine_exit, sandbox);
-        evtimer_add(sandbox->machine_exit, &delay);
+        timer_set(sandbox->machine_exit, LAST_WORDS_TIME);
         return;
     }
     Error error;
@@ -94,15 +93,15 @@ static const char **files_to_keep(const Policy *policy, const Secrets *secrets, 
 /* A fork's policy may no longer name a secret that its parent's did. It stays a secret. */
 static const char *const *files_to_hide(Sandbox *sandbox, const Snapshot *snapshot)
 {
-    Paths *hidden = &sandbox->shown.hidden;
+    StringList *hidden = &sandbox->shown.hidden;
     for (const char *const *file = secrets_hidden_files(sandbox->secrets); file && *file; file++)
-        paths_add(hidden, *file);
+        string_list_add(hidden, *file);
     if (shared_key_file())
-        paths_add(hidden, shared_key_file());
+        string_list_add(hidden, shared_key_file());
     for (const JsonValue *file = NULL; snapshot && (file = json_next(snapshot->hidden, file));) {
         AUTO_FREE char *path = string_copy(file->text);
-        if (!paths_have(hidden, path))
-            paths_add(hidden, path);
+        if (!string_list_has(hidden, path))
+            string_list_add(hidden, path);
     }
     return (const char *const *)hidden->items;
 }

@@ -11,8 +11,8 @@
 #include "supervisor/network/dials.h"
 #include "supervisor/sandbox.h"
 #include "supervisor/sandbox/sidecar_process.h"
-#include "supervisor/secrets/reach.h"
 #include "supervisor/secrets/secrets.h"
+#include "supervisor/string_list.h"
 #include "trace/log.h"
 
 /* What the guest was shown of the host, by which a later policy's secret sources are judged. */
@@ -21,8 +21,8 @@ typedef struct {
     Share *mounts;
     Image image;
     const char *digest; /* of the image, or NULL */
-    Paths strings;
-    Paths hidden; /* the secrets' files, its ancestors' too */
+    StringList strings;
+    StringList hidden; /* the secrets' files, its ancestors' too */
 
 } Shown;
 

@@ -1,6 +1,5 @@
 /* What a policy needs before it can be in force, at the start and when it replaces another. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/file.h"
 #include "base/memory.h"

@@ -1,17 +1,14 @@
 /* Pausing a sandbox, and taking snapshots of it. */
 #include "supervisor/sandbox/parts.h"
 #include "supervisor/snapshots.h"
+#include "supervisor/timer.h"
 
 /* For an agent to finish what it is saying. A guest cannot put its pause off for longer. */
 #define SUSPEND_TIME (10 * SECOND)
 
-static void do_nothing(UNUSED int fd, UNUSED short what, UNUSED void *context)
-{
-}
-
 static void suspend_commands(Sandbox *sandbox)
 {
-    struct event *deadline = sandbox_add_event(sandbox, -1, 0, do_nothing, SUSPEND_TIME);
+    struct event *deadline = timer_new_deadline(sandbox->base, SUSPEND_TIME);
     commands_suspend(sandbox->commands);
     while (!commands_is_suspended(sandbox->commands) && !sandbox->failure_cause &&
            evtimer_pending(deadline, NULL))

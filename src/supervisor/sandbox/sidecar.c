@@ -8,6 +8,7 @@
 #include "proxy/tallies.h"
 #include "supervisor/sandbox/parts.h"
 #include "supervisor/snapshots.h"
+#include "supervisor/snapshots/budgets.h"
 
 #define ANSWER_TIME (30 * SECOND)
 #define LAST_RECORDS_TIME (5 * SECOND)

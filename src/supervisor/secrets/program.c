@@ -17,6 +17,7 @@
 #include "base/units.h"
 #include "supervisor/secrets/prompt.h"
 #include "supervisor/secrets/value.h"
+#include "supervisor/timer.h"
 
 #define KEPT_COMPLAINTS ((size_t)600)
 #define TIME_TO_DIE (100 * MILLISECOND)
@@ -188,8 +189,7 @@ static bool launch(Program *program)
     if (program->pid < 0 || (program->pidfd = (int)syscall(SYS_pidfd_open, program->pid, 0)) < 0)
         return false;
     program->end = allocated(event_new(spec->base, program->pidfd, EV_READ, on_end, program));
-    struct timeval timeout = clock_timeval(spec->timeout);
-    event_add(program->end, &timeout);
+    timer_set(program->end, spec->timeout);
     if (spec->is_attended)
         program->prompt = prompt_allow(spec->base, program->pid);
     return true;

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "supervisor/timer.h"
 
 #define LOOK_INTERVAL (20 * MILLISECOND)
 
@@ -40,8 +41,7 @@ Prompt *prompt_allow(struct event_base *base, pid_t leader)
     Prompt *prompt = NEW(Prompt);
     *prompt = (Prompt){terminal, leader,
                        .look = allocated(event_new(base, -1, EV_PERSIST, on_look, prompt))};
-    struct timeval interval = clock_timeval(LOOK_INTERVAL);
-    event_add(prompt->look, &interval);
+    timer_set(prompt->look, LOOK_INTERVAL);
     return prompt;
 }
 

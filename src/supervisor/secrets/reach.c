@@ -10,35 +10,6 @@
 
 #define SHELL_SEPARATORS " \t;&|<>()`="
 
-void paths_add(Paths *paths, const char *path)
-{
-    paths->items = reallocate(paths->items, paths->count + 2, sizeof(char *));
-    paths->items[paths->count++] = string_copy(view_of(path));
-    paths->items[paths->count] = NULL;
-}
-
-void paths_add_all(Paths *paths, const Paths *more)
-{
-    for (size_t i = 0; i < more->count; i++)
-        paths_add(paths, more->items[i]);
-}
-
-bool paths_have(const Paths *paths, const char *path)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        if (strcmp(paths->items[i], path) == 0)
-            return true;
-    return false;
-}
-
-void paths_free(Paths *paths)
-{
-    while (paths->count > 0)
-        free(paths->items[--paths->count]);
-    free(paths->items);
-    paths->items = NULL;
-}
-
 static bool passes_through(const Steps *steps, const Share *share)
 {
     for (size_t i = 0; i < steps->count && share->source; i++) {
@@ -125,7 +96,7 @@ static bool mentions(const Strings *command, View name)
 }
 
 /* Adds the words as a shell would roughly part them, with no quotes and with the home filled in. */
-static void split_words(const char *line, Paths *words)
+static void split_words(const char *line, StringList *words)
 {
     static const char *const HOMES[] = {"~/", "$HOME/", "${HOME}/"};
     while (*(line += strspn(line, SHELL_SEPARATORS))) {
@@ -142,14 +113,14 @@ static void split_words(const char *line, Paths *words)
             else
                 buffer_add_byte(&word, *(line += *line == '\\' && quote != '\'' && line[1]));
         }
-        paths_add(words, buffer_string(&word));
+        string_list_add(words, buffer_string(&word));
     }
 }
 
 /* As in NODE_OPTIONS="--require /path". */
 static bool names_tainted(const MachineSpec *machine, const char *text)
 {
-    __attribute__((cleanup(paths_free))) Paths words = {0};
+    AUTO_STRING_LIST StringList words = {0};
     if (strchr(text, '/'))
         split_words(text, &words);
     bool found = is_tainted(machine, view_of(text));
@@ -194,7 +165,8 @@ static void make_environment(const MachineSpec *machine, const Policy *policy,
     }
 }
 
-static bool check_path(const MachineSpec *machine, const char *path, Paths *read_only, Error *error)
+static bool check_path(const MachineSpec *machine, const char *path, StringList *read_only,
+                       Error *error)
 {
     const Share *share = share_of(machine, view_of(path));
     if (!share || share->mode != SHARE_WRITABLE)
@@ -204,9 +176,9 @@ static bool check_path(const MachineSpec *machine, const char *path, Paths *read
         return fail_errno(error, "its command names %s, where the sandbox can write", path);
     if (strcmp(real, share->source) == 0)
         return fail(error, "its command names %s, all of which the sandbox can write", path);
-    if (paths_have(read_only, path))
+    if (string_list_has(read_only, path))
         return true;
-    paths_add(read_only, path);
+    string_list_add(read_only, path);
     warn(machine, path,
          "is used on the host, and so is read-only in the sandbox; what it loads from beside it "
          "is not, so it is safer outside shared folders");
@@ -214,7 +186,8 @@ static bool check_path(const MachineSpec *machine, const char *path, Paths *read
 }
 
 /* A program on the PATH may be a link into a project, as `npm link` makes them. */
-static bool check_word(const MachineSpec *machine, const char *word, Paths *read_only, Error *error)
+static bool check_word(const MachineSpec *machine, const char *word, StringList *read_only,
+                       Error *error)
 {
     if (strchr(word, '/') || strspn(word, ".") == strlen(word))
         return check_path(machine, word, read_only, error);
@@ -227,14 +200,14 @@ static bool check_word(const MachineSpec *machine, const char *word, Paths *read
 }
 
 bool reach_check_command(const MachineSpec *machine, const Policy *policy, const Strings *command,
-                         Environment *environment, Paths *read_only, Error *error)
+                         Environment *environment, StringList *read_only, Error *error)
 {
     make_environment(machine, policy, command, environment);
-    __attribute__((cleanup(paths_free))) Paths words = {0};
+    AUTO_STRING_LIST StringList words = {0};
     for (size_t i = 0; i < command->count; i++) {
         if (command->count > 1 && command->items[i][0] == '/' &&
             access(command->items[i], F_OK) == 0)
-            paths_add(&words, command->items[i]);
+            string_list_add(&words, command->items[i]);
         else
             split_words(command->items[i], &words);
     }

@@ -6,18 +6,8 @@
 
 #include "policy/credentials/credential.h"
 #include "supervisor/environment.h"
+#include "supervisor/string_list.h"
 #include "vmm/isolation.h"
-
-/* Absolute paths, which it owns. `(Paths){0}` is empty; otherwise the items end in NULL. */
-typedef struct {
-    char **items;
-    size_t count;
-} Paths;
-
-void paths_add(Paths *paths, const char *path);
-void paths_add_all(Paths *paths, const Paths *more);
-bool paths_have(const Paths *paths, const char *path);
-void paths_free(Paths *paths);
 
 /* Warns if a guest could get at a secret's file once it is replaced. True if it could write it. */
 bool reach_check_file(const MachineSpec *machine, const char *path);
@@ -30,4 +20,4 @@ bool reach_check_late_file(const MachineSpec *machine, const char *path, Error *
  * command names there.
  */
 bool reach_check_command(const MachineSpec *machine, const Policy *policy, const Strings *command,
-                         Environment *environment, Paths *read_only, Error *error) MUST_USE;
+                         Environment *environment, StringList *read_only, Error *error) MUST_USE;

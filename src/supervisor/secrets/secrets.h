@@ -39,7 +39,6 @@ Secrets *secrets_prepare(const Secrets *current, const Policy *policy, const Mac
                          SecretsPrepared *done, void *context, Error *error);
 
 /* A placeholder follows from its credential's name and this, which gives no secret away. */
-enum { PLACEHOLDER_SEED_SIZE = 32 };
 View secrets_seed(const Secrets *secrets);
 /* For a fork, before any placeholder is used. False if it has the wrong size. */
 bool secrets_adopt_seed(Secrets *secrets, View seed) MUST_USE;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "supervisor/timer.h"
 
 #define SHORTEST_PAUSE (250 * MILLISECOND)
 #define LONGEST_RETRY_PAUSE (30 * SECOND)
@@ -17,9 +18,8 @@ enum { SPARE_DOUBTS = 2 };
 
 static void schedule(struct event *timer, Microseconds delay)
 {
-    struct timeval time = clock_timeval(delay);
     if (delay > 0)
-        evtimer_add(timer, &time);
+        timer_set(timer, delay);
     else
         evtimer_del(timer);
 }

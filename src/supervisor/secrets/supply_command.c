@@ -1,3 +1,4 @@
+/* A secret that a command prints, which is run again whenever the secret is due. */
 #include "base/memory.h"
 #include "supervisor/secrets/program.h"
 #include "supervisor/secrets/supply_kinds.h"

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "supervisor/secrets/supply_kinds.h"
+#include "supervisor/timer.h"
 
 #define PATIENCE (2 * SECOND)
 
@@ -81,8 +82,7 @@ static void on_change(void *context, bool is_being_written)
         evtimer_del(file->patience);
         supply_deliver(&file->supply, &value);
     } else if (!evtimer_pending(file->patience, NULL)) {
-        struct timeval patience = clock_timeval(PATIENCE);
-        evtimer_add(file->patience, &patience);
+        timer_set(file->patience, PATIENCE);
         supply_hold(&file->supply);
     }
 }

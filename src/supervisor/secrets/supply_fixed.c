@@ -1,3 +1,4 @@
+/* A secret that can be read only once: a variable, or a pipe. */
 #include <stdlib.h>
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/* An OAuth 2 token, which is minted with another supply's secret. */
 #include "supervisor/secrets/supply_kinds.h"
 
 typedef struct {

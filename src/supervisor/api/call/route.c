@@ -1,26 +1,17 @@
 /* What a call asks for: its route, its parameters and its JSON. */
-#include <stdlib.h>
 
 #include "base/encoding.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "supervisor/api/call/inner.h"
 
-View call_method(const Call *call)
-{
-    return head_view(&call->head, call->head.method);
-}
+#define JSON_LIMIT (32 * MIB)
 
 View call_path(const Call *call)
 {
     View path, query;
     view_cut(head_view(&call->head, call->head.target), '?', &path, &query);
     return path;
-}
-
-View call_header(const Call *call, const char *name)
-{
-    return head_get(&call->head, view_of(name));
 }
 
 View call_parameter(const Call *call, size_t index)
@@ -116,9 +107,9 @@ void call_gather_json(Call *call)
 {
     const Route *route = call->waiting_route;
     Error error;
-    if (buffer_length(&call->body) > CALL_JSON_LIMIT ||
-        (call->head.length != LENGTH_UNKNOWN && call->head.length > CALL_JSON_LIMIT)) {
-        fail(&error, "the body is larger than the limit of %s", size_text(CALL_JSON_LIMIT).text);
+    if (buffer_length(&call->body) > JSON_LIMIT ||
+        (call->head.length != LENGTH_UNKNOWN && call->head.length > JSON_LIMIT)) {
+        fail(&error, "the body is larger than the limit of %s", size_text(JSON_LIMIT).text);
         call_refuse(call, 413, "too_large", &error);
     } else if (call->body_is_whole) {
         call->waiting_route = NULL;
@@ -193,7 +184,7 @@ void call_route(Call *call, const Route *routes, void *context)
         view_cut(view_of(route->path), '?', &path, &parameters);
         if (!match_path(call, path))
             continue;
-        if (view_equals(call_method(call), view_of(route->method))) {
+        if (view_equals(head_view(&call->head, call->head.method), view_of(route->method))) {
             follow(call, route, parameters, context);
             return;
         }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "supervisor/api/tenant.h"
 #include "supervisor/commands/errands.h"
+#include "trace/hash.h"
 #include "trace/record.h"
 
 #define COMPLAINT_LIMIT 512
@@ -57,11 +58,9 @@ static void count_bytes(Copy *copy, View bytes)
 static bool record_copy(Copy *copy, const char *reason)
 {
     uint8_t digest[EVP_MAX_MD_SIZE];
-    unsigned size = 0;
-    EVP_DigestFinal_ex(copy->hash, digest, &size);
-    AUTO_BUFFER Buffer digits = {0};
-    for (unsigned i = 0; i < size; i++)
-        buffer_format(&digits, "%02x", digest[i]);
+    EVP_DigestFinal_ex(copy->hash, digest, NULL);
+    Hash hash;
+    hex_encode(hash.digits, digest, sizeof hash.digits / 2);
 
     AUTO_BUFFER Buffer batch = {0};
     Record record = record_begin(&batch, RECORD_COPY);
@@ -69,7 +68,7 @@ static bool record_copy(Copy *copy, const char *reason)
     record_text(&record, FIELD_ACTION, view_of(copy->kind->what));
     record_text(&record, FIELD_PATH, view_of(copy->path));
     record_number(&record, FIELD_LENGTH, copy->length);
-    record_text(&record, FIELD_SHA256, buffer_view(&digits));
+    record_text(&record, FIELD_SHA256, hash_view(&hash));
     record_text(&record, FIELD_REASON, view_of(reason));
     record_end(&record);
     return sandbox_record(copy->tenant->sandbox, buffer_view(&batch));

@@ -1,7 +1,6 @@
 #include "supervisor/api/routes/life.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "supervisor/api/members.h"
@@ -27,10 +26,7 @@ static void refuse(Tenant *tenant, Call *call, unsigned status, const char *code
 static void answer_changed(Tenant *tenant, Call *call)
 {
     tenant_changed(tenant);
-    AUTO_BUFFER Buffer body = {0};
-    Json json = json_onto(&body);
-    tenant_describe(tenant, &json);
-    call_answer(call, 200, buffer_view(&body));
+    tenant_answer(tenant, call, 200);
 }
 
 static void pause_sandbox(Tenant *tenant, Call *call)
@@ -135,6 +131,11 @@ static void fork_sandbox(Tenant *tenant, Call *call)
         tenant_refuse_ended(tenant, call);
     else
         call_refuse(call, 500, "failed", &error);
+}
+
+void serve_show(void *tenant, Call *call)
+{
+    tenant_answer(tenant, call, 200);
 }
 
 void serve_pause(void *tenant, Call *call)

@@ -1,10 +1,11 @@
-/* The routes that pause a sandbox, change its policy, save it and fork it; and its snapshots'. */
+/* The routes that show, pause, save or fork a sandbox or change its policy, and the snapshots'. */
 #pragma once
 
 #include "supervisor/api/call.h"
 
 extern const char *const SNAPSHOT_MEMBERS[], *const FORK_MEMBERS[], *const POLICY_MEMBERS[];
 
+void serve_show(void *tenant, Call *call);
 void serve_pause(void *tenant, Call *call);
 void serve_resume(void *tenant, Call *call);
 void serve_set_policy(void *tenant, Call *call);

@@ -218,9 +218,7 @@ static bool read_order(Tenant *tenant, Call *call)
     if (!policy)
         return false;
     tenant_adopt_policy(tenant, policy);
-    if (!options_read(&given, policy, &life->options, &error))
-        return refuse(call, 400, "invalid", &error);
-    if (!check_saved_machine(life, &error))
+    if (!options_read(&given, policy, &life->options, &error) || !check_saved_machine(life, &error))
         return refuse(call, 400, "invalid", &error);
     if (!prepare(tenant, &error))
         return refuse(call, 422, "unavailable", &error);
@@ -250,10 +248,7 @@ static void on_ready(void *context)
     life->exists = true;
     close_snapshot(life);
     tenant_changed(tenant);
-    AUTO_BUFFER Buffer description = {0};
-    Json json = json_onto(&description);
-    tenant_describe(tenant, &json);
-    call_answer(life->create, 201, buffer_view(&description));
+    tenant_answer(tenant, life->create, 201);
     life->create = NULL;
 }
 
@@ -265,7 +260,7 @@ static void on_failed(void *tenant, const char *cause, const Error *error)
 static const char *const *warnings_so_far(void *context)
 {
     Tenant *tenant = context;
-    return (const char *const *)tenant->life->warnings;
+    return (const char *const *)tenant->life->warnings.items;
 }
 
 /*

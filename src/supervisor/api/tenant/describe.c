@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "supervisor/api/members.h"
 #include "supervisor/api/routes/ports.h"
 #include "supervisor/api/tenant/life.h"
 #include "trace/store.h"
@@ -81,8 +80,8 @@ static void add_members(const Tenant *tenant, Json *json)
     AUTO_FREE char *log = store_log_path(tenant->state, life->id);
     add_text(json, "log", log);
     json_begin_array(json_key(json, "warnings"));
-    for (size_t i = 0; i < life->warning_count; i++)
-        json_string(json, view_of(life->warnings[i]));
+    for (size_t i = 0; i < life->warnings.count; i++)
+        json_string(json, view_of(life->warnings.items[i]));
     json_end_array(json);
     if (life->has_ended) {
         add_text(json, "cause", tenant->cause);
@@ -110,10 +109,10 @@ void tenant_describe(const Tenant *tenant, Json *json)
     json_end_object(json);
 }
 
-void serve_show(void *context, Call *call)
+void tenant_answer(const Tenant *tenant, Call *call, unsigned status)
 {
     AUTO_BUFFER Buffer description = {0};
     Json json = json_onto(&description);
-    tenant_describe(context, &json);
-    call_answer(call, 200, buffer_view(&description));
+    tenant_describe(tenant, &json);
+    call_answer(call, status, buffer_view(&description));
 }

@@ -8,7 +8,6 @@
 #include "base/json_stream.h"
 #include "base/memory.h"
 #include "supervisor/api/calls.h"
-#include "supervisor/api/members.h"
 #include "supervisor/api/socket.h"
 
 typedef struct {

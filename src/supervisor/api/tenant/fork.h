@@ -7,8 +7,7 @@
 
 #include "supervisor/api/tenant.h"
 
-/* The create's members that a fork inherits, with the limits as changes of policy have left them.
- */
+/* The create's members that a fork inherits, with the limits that are now in force. */
 void fork_write_options(const Tenant *parent, Buffer *object);
 
 /*

@@ -7,6 +7,7 @@
 #include "supervisor/api/tenant/sources.h"
 #include "supervisor/exporter/exporter.h"
 #include "supervisor/options.h"
+#include "supervisor/string_list.h"
 
 typedef void Farewell(Tenant *tenant);
 
@@ -33,8 +34,7 @@ typedef struct TenantLife {
     struct Snapshot *snapshot; /* that it goes on from, until it is ready */
     const char *snapshot_id, *parent;
     Microseconds created;
-    char **warnings; /* ends in NULL, which the count leaves out */
-    size_t warning_count;
+    StringList warnings;
 
     Buffer chores; /* a queue of Chore */
     Farewell **farewells;
@@ -52,7 +52,8 @@ void tenant_conclude(Tenant *tenant, const char *cause, const Error *detail);
 /* Adds to the sandbox's warnings. */
 void tenant_warn(const char *message);
 
-/* The sandbox without its summary, for the service's list. */
+/* The sandbox as JSON; and without its summary, for the service's list. */
+void tenant_describe(const Tenant *tenant, Json *json);
 void tenant_describe_briefly(const Tenant *tenant, Json *json);
 
 /* As tenant_load_policy, but a call that names no policy gets `inherited`, or else the default. */
