@@ -1,6 +1,5 @@
 /* `weir attach`: a sidecar and its link, for a sandbox that the caller launches. */
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -253,13 +252,12 @@ static const Option OPTIONS[] = {
     {"folder", "DIR", "a new or empty folder, for the CA, the placeholders and the link", false},
     {"link", "KIND", "netns (the default), tap, or tap-fd: COMMAND's descriptor 3", false},
     {"join", "PATH", "put the link into this network namespace, which has no other", false},
-    {"policy", "FILE", "the policy (default: the user's or the system's weir/policy.yaml)", false},
-    {"label", "KEY=VALUE", "record a label with the sandbox", true},
+    POLICY_OPTION,
+    LABEL_OPTION,
     {"lifetime", "DURATION", "lower the policy's limit on how long it lasts", false},
-    {"pcap", "FILE", "capture the sandbox's packets", false},
+    PCAP_OPTION,
     OTLP_OPTION,
-    {"summary", "FILE", "write the summary as JSON, with the log's last hash", false},
-    {"quiet", NULL, "print no summary", false},
+    SUMMARY_OPTIONS,
     {0},
 };
 

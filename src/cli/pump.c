@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/buffer.h"
 #include "base/memory.h"
 
 #define CHUNK (64 * KIB)

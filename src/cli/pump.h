@@ -39,6 +39,5 @@ void outlet_finish(Outlet *outlet);
 /* Whether the last byte has gone within `patience`, of which 0 is endless. After outlet_finish. */
 bool outlet_wait(Outlet *outlet, Microseconds patience);
 
-/* After outlet_wait. Returns the errno of a failed write, or 0. A reader that left is no failure.
- */
+/* After outlet_wait. Returns a failed write's errno, or 0. A reader that left is no failure. */
 int outlet_free(Outlet *outlet);

@@ -263,7 +263,7 @@ static int run(const Arguments *arguments)
 }
 
 static const Option OPTIONS[] = {
-    {"policy", "FILE", "the policy (default: the user's or the system's weir/policy.yaml)", false},
+    POLICY_OPTION,
     {"isolation", "KIND", "auto (the default), microvm, gvisor or namespace", false},
     {"vmm", "NAME", "a microVM's monitor: qemu (the default) or firecracker", false},
     {"image", "PATH", "a root folder, tar or OCI layout, in place of the host's programs", false},
@@ -277,13 +277,12 @@ static const Option OPTIONS[] = {
     {"cpus", "COUNT", "limit the processors' worth of time that it gets", false},
     {"processes", "COUNT", "lower the policy's limit on processes", false},
     {"disk", "SIZE", "limit the files that it may write, as in 4G", false},
-    {"label", "KEY=VALUE", "record a label with the sandbox", true},
+    LABEL_OPTION,
     {"traceparent", "VALUE", "join a W3C trace (default: $TRACEPARENT, or a new one)", false},
     {"tool-call-id", "ID", "record the model's tool call that asked for the command", false},
-    {"pcap", "FILE", "capture the sandbox's packets", false},
+    PCAP_OPTION,
     OTLP_OPTION,
-    {"summary", "FILE", "write the summary as JSON, with the log's last hash", false},
-    {"quiet", NULL, "print no summary", false},
+    SUMMARY_OPTIONS,
     {0},
 };
 

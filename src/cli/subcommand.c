@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -44,6 +44,15 @@ int complain(int status, const Error *error)
 {
     say(error->message);
     return status;
+}
+
+int print_result(const Buffer *text, int status)
+{
+    Error error;
+    if (fd_write_all(STDOUT_FILENO, buffer_view(text)))
+        return status;
+    fail_errno(&error, "cannot write to standard output");
+    return complain(EXIT_NO, &error);
 }
 
 static Values *values_of(const Arguments *arguments, const char *option)

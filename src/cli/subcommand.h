@@ -1,6 +1,7 @@
 /* Subcommands and their options, as tables for parsing, --help, manual pages and completions. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /* Exit statuses. `run` has only the last two for itself; the rest are its command's. */
@@ -21,8 +22,9 @@ typedef struct Arguments Arguments;
 typedef struct Subcommand {
     const char *name;
     const char *summary;
-    const struct Subcommand *const
-        *children; /* for a group, which has nothing below; ends in NULL */
+
+    /* Ends in NULL. A group has these, and of the rest only `example`. */
+    const struct Subcommand *const *children;
 
     const char *operands; /* as --help shows them */
     size_t least_operands, most_operands;
@@ -52,3 +54,6 @@ const char *const *argument_folders(const Arguments *arguments);
 /* Prints "weir: " and a line on standard error. complain returns `status`. */
 void say(const char *message);
 int complain(int status, const Error *error);
+
+/* Writes to standard output. Returns `status`, or EXIT_NO if any of it was lost. */
+int print_result(const Buffer *text, int status);

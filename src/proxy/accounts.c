@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/units.h"
 #include "policy/budgets.h"
-#include <stdlib.h>
 
 typedef struct {
     const Budget *budget; /* its key */

@@ -29,8 +29,7 @@ typedef struct {
 void dial_start(Dialler *dialler, Dial *dial, const Host *host, uint16_t port, uint64_t connection);
 void dial_abandon(Dialler *dialler, Dial *dial);
 
-/* After TO_SUPERVISOR_SWAPPED. An answer that is on its way was the old policy's, and is ignored.
- */
+/* After TO_SUPERVISOR_SWAPPED. An answer on its way is the old policy's, and is ignored. */
 void dialler_ask_again(Dialler *dialler);
 
 /* Upstream connections, open or asked for. */

@@ -138,7 +138,7 @@ void exchange_finish(Exchange *exchange)
     release(&exchange->server);
     release(&exchange->client);
     exchange_undo_steps(exchange);
-    task_cancel(&exchange->sidecar->loop, &exchange->task);
+    task_cancel(&exchange->task);
     timeout_clear(&exchange->idle);
     exchange->sidecar->loop.request_count--;
     LIST_REMOVE(exchange, link);

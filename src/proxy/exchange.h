@@ -47,7 +47,11 @@ struct Exchange {
     Rebuff *rebuff;     /* NULL unless a 401 is being held */
     uint64_t repeats;   /* the id that it had when it got that 401, or 0 */
     BodyFilter *upload; /* NULL unless the request's body passes it on the way to `server` */
-    bool is_inspected, has_foreign_credential, seems_foreign; /* see credentials/foreign.c */
+
+    /* See credentials/foreign.c. */
+    bool is_inspected;           /* the policy cares whose credentials go to its host */
+    bool seems_foreign;          /* it brings one that weir did not issue */
+    bool has_foreign_credential; /* both */
 
     struct Accounts *accounts; /* NULL unless it draws on a budget */
     Budget charged;            /* to those, while it is not recorded */
@@ -92,6 +96,8 @@ bool exchange_is_idempotent(const Exchange *exchange);
 
 /* Drops what the steps have decided and gathered. */
 void exchange_undo_steps(Exchange *exchange);
+
+/* In step_budget.c. NULL, or released by free. */
 struct Accounts *exchange_find_accounts(const Exchange *exchange) MUST_USE;
 
 void exchange_name_credential(Exchange *exchange, const char *name);

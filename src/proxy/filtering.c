@@ -151,7 +151,7 @@ void filtering_free(Filtering *filtering)
 {
     if (!filtering)
         return;
-    task_cancel(loop_of(filtering), &filtering->task);
+    task_cancel(&filtering->task);
     chain_free(&filtering->chain);
     head_free(&filtering->head);
     head_free(&filtering->trailers);

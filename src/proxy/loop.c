@@ -70,7 +70,7 @@ void loop_init(Loop *loop)
 static void schedule_deferred(Loop *loop)
 {
     for (Task *task; (task = TAILQ_FIRST(&loop->deferred));) {
-        task_cancel(loop, task);
+        task_cancel(task);
         task_schedule(loop, task);
     }
 }
@@ -78,7 +78,7 @@ static void schedule_deferred(Loop *loop)
 static void run_tasks(Loop *loop)
 {
     for (Task *task; (task = TAILQ_FIRST(&loop->tasks));) {
-        task_cancel(loop, task);
+        task_cancel(task);
         task->run(task->context);
     }
 }
@@ -144,7 +144,7 @@ void task_defer(Loop *loop, Task *task)
     enqueue(&loop->deferred, task);
 }
 
-void task_cancel(UNUSED Loop *loop, Task *task)
+void task_cancel(Task *task)
 {
     if (task->queue)
         TAILQ_REMOVE(task->queue, task, link);

@@ -65,7 +65,7 @@ void loop_turn(Loop *loop, bool wait);
 void loop_stop(Loop *loop);
 
 void task_schedule(Loop *loop, Task *task);
-void task_cancel(Loop *loop, Task *task);
+void task_cancel(Task *task);
 
 /* Schedules it for the next turn and no sooner, so that long work lets every socket be served. */
 void task_defer(Loop *loop, Task *task);

@@ -1,7 +1,5 @@
 #include "proxy/pace.h"
 
-#include "base/memory.h"
-
 Microseconds pace_settle(Pace *pace, Microseconds now)
 {
     if (pace->spent == 0)

@@ -9,7 +9,7 @@
 
 /* A lookup, a refused packet or a refused request. */
 #define PRICE_OF_RECORD (SECOND / 10000)
-/* One that is refused or left unused, for which a certificate may have been signed. */
+/* A connection that is refused or left unused, for which a certificate may have been signed. */
 #define PRICE_OF_CONNECTION (SECOND / 500)
 
 #define PACE_CREDIT SECOND /* so that bursts cost nothing */

@@ -105,6 +105,11 @@ Failure origin_failure(const Stream *stream)
     return (Failure){reasons[stream->fault], .detail = stream->fault_detail};
 }
 
+Failure origin_malformed(Failure fault)
+{
+    return (Failure){&REASON_UPSTREAM_MALFORMED, .detail = fault.detail ?: "the head is too large"};
+}
+
 static void await_handshake(void *context)
 {
     Attempt *attempt = context;
@@ -178,7 +183,7 @@ static void run_task(void *context)
         start_attempt(pool, newest->connection);
     }
     if (pool->member_count + pool->ticket_count + pool->attempt_count == 0) {
-        task_cancel(&pool->sidecar->loop, &pool->task);
+        task_cancel(&pool->task);
         table_remove(&pool->sidecar->pools, key_of(pool));
         free(pool);
     }

@@ -54,5 +54,8 @@ void pool_avoid_http2(Member *member);
 /* Why a stream to an origin has ended or failed. */
 Failure origin_failure(const Stream *stream);
 
+/* A parser's `fault` in a response, which is the origin's and no refusal. */
+Failure origin_malformed(Failure fault);
+
 /* How long an unused connection is kept. */
 #define POOL_IDLE_TIME (30 * SECOND)

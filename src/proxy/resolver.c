@@ -8,7 +8,6 @@
 #include "policy/judge.h"
 #include "proxy/records.h"
 #include "tap/dns.h"
-#include "tap/gateway.h"
 
 enum { DATAGRAMS_PER_TURN = 64 };
 
@@ -49,8 +48,7 @@ static void refuse(const Asker *asker, const DnsQuery *query, const Reason *reas
         dns_answer(query, code, NULL, out);
 }
 
-/* apt and others ask for "_http._tcp.HOST" before HOST (RFC 2782), which is no attempt of its own.
- */
+/* apt and others ask for "_http._tcp.HOST" before HOST (RFC 2782), so that is judged as HOST. */
 static Verdict judge_name(const Policy *policy, const DnsQuery *query, const Host *name)
 {
     View rest = host_view(name), label;

@@ -12,12 +12,11 @@
 
 #include "base/descriptors.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "proxy/agent/claims.h"
 #include "proxy/confine.h"
 #include "proxy/credentials/keyring.h"
 #include "proxy/listener.h"
-#include "proxy/packages.h"
+#include "proxy/packages/packages.h"
 #include "proxy/protocol.h"
 #include "proxy/swap.h"
 #include "proxy/tls/guest_tls.h"

@@ -10,7 +10,7 @@
 #include "proxy/tallies.h"
 #include "tap/names.h"
 
-/* What the sidecar's parts share. It lasts as long as the process. */
+/* What the sidecar's parts share. It lasts as long as the process: only tests free the parts. */
 typedef struct Sidecar {
     Loop loop;
     Journal journal;

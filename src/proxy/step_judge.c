@@ -69,7 +69,8 @@ static Failure judge(Exchange *exchange)
         return prefer_destination(exchange, failure);
 
     fetch_begin(exchange);
-    Verdict verdict = fetch_judge(exchange);
+    Request request = exchange_request(exchange);
+    Verdict verdict = fetch_judge(exchange->fetch, exchange->edition->policy, &request);
     if (verdict.is_observed)
         exchange_note_denial(exchange, failure_of(verdict), true);
     else

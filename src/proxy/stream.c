@@ -44,8 +44,7 @@ static void watch(Stream *stream, bool watching)
     stream->watching = watching;
 }
 
-/* The socket stays in epoll until the owner leaves input unread, so most requests change nothing.
- */
+/* The socket stays in epoll until the owner leaves input unread, which most requests never do. */
 static void on_readable(UNUSED int fd, UNUSED short what, void *context)
 {
     Stream *stream = context;
@@ -90,7 +89,7 @@ static void release(Stream *stream)
 {
     watch(stream, false);
     event_del(&stream->write_event);
-    task_cancel(stream->loop, &stream->task);
+    task_cancel(&stream->task);
     timeout_clear(&stream->idle);
     SSL_free(stream->tls);
     close(stream->fd);
@@ -287,7 +286,7 @@ void stream_flush(Stream *stream)
     loop_reclaim_if_empty(stream->loop, &stream->input);
     /* The owner's own writes woke the stream, and are dealt with now. */
     if (!stream->fault)
-        task_cancel(stream->loop, &stream->task);
+        task_cancel(&stream->task);
 }
 
 void stream_finish(Stream *stream)

@@ -1,5 +1,6 @@
 #include "proxy/tallies.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <openssl/sha.h>
 #include <sys/mman.h>
@@ -7,7 +8,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include <errno.h>
 
 /* Snapshots outlast weir's versions, and so must this layout. A key of 0 marks a free place. */
 typedef struct TallySheet {
@@ -62,8 +62,7 @@ void tallies_free(Tallies *tallies)
     tallies->sheet = NULL;
 }
 
-/* Places are taken from the front, so that a few tallies touch few pages. `count` if none is left.
- */
+/* Places are taken from the front, so that a few tallies touch few pages. `count` if full. */
 static size_t find_place(Counter *keys, size_t count, View name)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];

@@ -86,3 +86,11 @@ def test_a_trace_spans_sandboxes_and_a_malformed_one_starts_anew(weir, origin):
                    ["sbom", "--trace", TRACE, "--sandbox", first.log.stem]):
         run = weir("log", *misuse)
         assert (run.status, run.stdout) == (2, "")
+
+
+def test_a_key_from_a_pipe_serves_every_folder(weir):
+    weir.run("true").ok()
+    empty = weir.folder / "empty"
+    empty.mkdir()
+    weir("log", "sbom", "--key", "/dev/stdin", weir.state, empty,
+         input=weir("log", "key").ok().stdout).ok()

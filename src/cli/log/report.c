@@ -34,7 +34,7 @@ static void add_key_ids(Buffer *out, const Key *keys)
 static bool verify(const Arguments *arguments, Report *report, Buffer *key_ids, Error *error)
 {
     Key *given = NULL;
-    bool ran = !argument(arguments, "key") || (given = key_to_verify_with(arguments, error));
+    bool ran = keys_read_given(arguments, &given, error);
     for (const char *const *folder = argument_folders(arguments); ran && *folder; folder++) {
         Key *own = given ? NULL : key_of_folder(*folder, error);
         const Key *keys = given ?: own;
@@ -90,8 +90,7 @@ const Subcommand LOG_REPORT = {
     .options =
         (const Option[]){
             {"output", "FILE", "where to write the page (default: standard output)", false},
-            {"key", "FILE", "a public key to trust; may be repeated (default: each folder's own)",
-             true},
+            KEY_OPTION,
             FILTER_OPTIONS,
             {0},
         },

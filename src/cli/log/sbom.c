@@ -20,23 +20,25 @@ static int print_sbom(const Sbom *sbom)
 }
 
 typedef struct {
-    Key **items;
+    Key *given;
+    Key **items; /* for each folder: the given ones, or else its own */
     size_t count;
 } Keys;
 
 static void keys_free(Keys *keys)
 {
-    for (size_t i = 0; i < keys->count; i++)
+    for (size_t i = 0; i < keys->count && !keys->given; i++)
         key_free(keys->items[i]);
+    key_free(keys->given);
     free(keys->items);
 }
 
-/* One for each folder: --key, or else its own. */
 static bool read_keys(const Arguments *arguments, Keys *keys, Error *error)
 {
+    if (!keys_read_given(arguments, &keys->given, error))
+        return false;
     for (const char *const *folder = argument_folders(arguments); *folder; folder++) {
-        Key *key = argument(arguments, "key") ? key_to_verify_with(arguments, error)
-                                              : key_of_folder(*folder, error);
+        Key *key = keys->given ?: key_of_folder(*folder, error);
         if (!key)
             return false;
         *APPEND(keys->items, keys->count) = key;
@@ -70,8 +72,7 @@ const Subcommand LOG_SBOM = {
         (const Option[]){
             {"sandbox", "ID", "this sandbox, with what it inherited (default: the latest)", false},
             {"trace", "ID", "this trace's commands, in every sandbox", false},
-            {"key", "FILE", "a public key to trust; may be repeated (default: each folder's own)",
-             true},
+            KEY_OPTION,
             {0},
         },
     .example = "weir log sbom > sbom.cdx.json",

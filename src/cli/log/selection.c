@@ -160,8 +160,7 @@ static void on_trouble(void *context, bool torn, const Error *trouble)
     say(trouble->message);
 }
 
-/* A state folder may be yet to be made, but a mistyped name among many must not read as no match.
- */
+/* A state folder may not exist yet, but a mistyped name among many must not read as no match. */
 static bool check_folders(const Arguments *arguments, Error *error)
 {
     const char *const *folders = argument_folders(arguments);

@@ -15,8 +15,13 @@ void print_buffer(const Buffer *text);
 /* `status`, unless some of the output was lost. */
 int after_printing(int status);
 
-/* Every --key, else the state folder's key. */
-Key *key_to_verify_with(const Arguments *arguments, Error *error) MUST_USE;
+/* clang-format off */
+#define KEY_OPTION \
+    {"key", "FILE", "a public key to trust; may be repeated (default: each folder's own)", true}
+/* clang-format on */
+
+/* Joins every --key onto `*keys`, which is NULL, and stays so without one or after a failure. */
+bool keys_read_given(const Arguments *arguments, Key **keys, Error *error) MUST_USE;
 
 /* The shared key, else the folder's own. It makes none: that could only call every log forged. */
 Key *key_of_folder(const char *state, Error *error) MUST_USE;

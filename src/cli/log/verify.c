@@ -82,22 +82,21 @@ Key *key_of_folder(const char *state, Error *error)
     return key;
 }
 
-Key *key_to_verify_with(const Arguments *arguments, Error *error)
+bool keys_read_given(const Arguments *arguments, Key **keys, Error *error)
 {
-    Key *keys = NULL;
     for (const char *const *path = argument_list(arguments, "key"); *path; path++) {
         Key *more = key_read(*path, error);
         if (!more) {
-            key_free(keys);
-            return NULL;
+            key_free(*keys);
+            *keys = NULL;
+            return false;
         }
-        keys = key_join(keys, more);
+        *keys = key_join(*keys, more);
     }
-    return keys ?: key_of_folder(argument_state(arguments), error);
+    return true;
 }
 
-/* Among many, a folder that cannot be verified has failed, and the rest still get their verdicts.
- */
+/* Among many, a folder that cannot be verified has failed, and the rest still get verdicts. */
 static int verify_folder(const char *state, const Key *given, const char *sandbox, bool is_alone)
 {
     Error error;
@@ -132,7 +131,7 @@ static int run_verify(const Arguments *arguments)
         return complain(EXIT_MISUSE, &(Error){"--sandbox takes the one folder that has its log"});
     Error error;
     Key *given = NULL;
-    if (argument(arguments, "key") && !(given = key_to_verify_with(arguments, &error)))
+    if (!keys_read_given(arguments, &given, &error))
         return complain(EXIT_MISUSE, &error);
     int status = folders[1] ? verify_folders(folders, given)
                             : verify_folder(folders[0], given, sandbox, true);
@@ -146,8 +145,7 @@ const Subcommand LOG_VERIFY = {
     TAKES_FOLDERS,
     .options =
         (const Option[]){
-            {"key", "FILE", "a public key to trust; may be repeated (default: each folder's own)",
-             true},
+            KEY_OPTION,
             {"sandbox", "ID", "only the ledger and this sandbox's log", false},
             {0},
         },

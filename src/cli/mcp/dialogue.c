@@ -159,8 +159,7 @@ static void serve_list(Dialogue *dialogue, const Asker *asker, UNUSED const Json
     end_message(&json);
 }
 
-/* The text repeats a structured result, so nothing that a guest prints can pass for weir's words.
- */
+/* The text repeats a structured result, so nothing that a guest prints passes for weir's words. */
 static void answer_call(Dialogue *dialogue, const Asker *asker, const ToolUse *use,
                         const Error *error)
 {

@@ -34,8 +34,7 @@ static bool call_sandbox(Client *client, const char *service, const char *method
     return client_call(client, service, method, path, (View){0}, error);
 }
 
-/* A sandbox of its own ends, and its log is sealed, before anything waits for the output's reader.
- */
+/* A sandbox of its own ends, and its log is sealed, before the wait for the output's reader. */
 static int serve(const Arguments *arguments, const char *service, const char *id, bool ends_it)
 {
     Error error;

@@ -43,8 +43,7 @@ struct Tool {
     bool only_reads, reaches_out;
 
     size_t state_size;
-    /* The arguments fit `parameters`. They, and `meta`, may be NULL, and last only for this call.
-     */
+    /* The arguments fit `parameters`. They and `meta` may be NULL, and last only for the call. */
     bool (*start)(ToolUse *use, const JsonValue *arguments, const JsonValue *meta, Error *error);
     /* Whenever more has come of an answer that is no refusal, until it sets `is_done`. */
     bool (*advance)(ToolUse *use, Error *error);
@@ -59,8 +58,7 @@ const Tool *tool_find(View name);
 /* An array, for tools/list. */
 void tools_describe(Json *json);
 
-/* What fails in these two is for the model to read. Call the second when `client.fd` is readable.
- */
+/* Their errors are for the model to read. Call the second when `client.fd` is readable. */
 bool tool_start(ToolUse *use, const JsonValue *arguments, const JsonValue *meta, Error *error)
     MUST_USE;
 bool tool_advance(ToolUse *use, Error *error) MUST_USE;

@@ -1,8 +1,8 @@
+/* The tool run_command. */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/encoding.h"
-#include "base/memory.h"
 #include "cli/mcp/excerpt.h"
 #include "cli/mcp/tool.h"
 #include "cli/sandbox/print.h"

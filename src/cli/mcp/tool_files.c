@@ -1,3 +1,4 @@
+/* The tools read_file and write_file. */
 #include <limits.h>
 
 #include "base/encoding.h"

@@ -1,3 +1,4 @@
+/* The tool list_refusals, and the list that run_command shares with it. */
 #include "cli/mcp/excerpt.h"
 #include "cli/mcp/tool.h"
 #include "policy/reason.h"

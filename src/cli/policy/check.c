@@ -1,9 +1,10 @@
 /* weir policy check */
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/policy/subcommands.h"
 #include "policy/advice/lint.h"
-#include "policy/credentials/foreign.h"
-#include "policy/registries/resource.h"
+#include "policy/credentials/credential.h"
+#include "policy/registries/kind.h"
 
 static void describe(const char *path, const Policy *policy, size_t warnings, Buffer *text)
 {

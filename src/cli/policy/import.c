@@ -1,6 +1,5 @@
 /* weir policy import */
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -77,7 +76,7 @@ static int run_import(const Arguments *arguments)
 
     const char *path = argument_operands(arguments)[0];
     bool is_input = strcmp(path, "-") == 0;
-    __attribute__((cleanup(buffer_wipe))) Buffer text = {0};
+    AUTO_WIPE Buffer text = {0};
     spec.name = is_input ? "standard input" : path;
     if (is_input ? !fd_read_all(STDIN_FILENO, spec.name, IMPORT_SIZE_LIMIT, &text, &error)
                  : !file_read(path, IMPORT_SIZE_LIMIT, &text, &error))

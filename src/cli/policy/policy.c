@@ -1,21 +1,9 @@
 /* weir policy, and its smallest subcommand: init. */
-#include <stdio.h>
-
 #include "cli/policy/subcommands.h"
 #include "cli/subcommands.h"
 #include "policy/packages/judge.h"
 #include "supervisor/advisories/advisories.h"
 #include "supervisor/host_policy/starter.h"
-
-/* Output that was lost, on a full disk for one, must not pass for success. */
-int print_result(Buffer *text, int status)
-{
-    Error error;
-    if (fputs(buffer_string(text), stdout) >= 0 && fflush(stdout) == 0)
-        return status;
-    fail_errno(&error, "cannot write to standard output");
-    return complain(EXIT_NO, &error);
-}
 
 static int run_init(UNUSED const Arguments *arguments)
 {

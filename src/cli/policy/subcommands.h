@@ -8,9 +8,6 @@
 extern const Subcommand POLICY_CHECK, POLICY_LEARN, POLICY_SCHEMA, POLICY_EXPLAIN, POLICY_TEST,
     POLICY_IMPORT, POLICY_REPLAY;
 
-/* Writes to standard output. Returns `status`, or EXIT_NO if that failed. */
-int print_result(Buffer *text, int status);
-
 /* Leaves NULL if the policy has none. */
 bool policy_advisories(const Arguments *arguments, const Policy *policy, Advisories **advisories,
                        Error *error) MUST_USE;

@@ -1,5 +1,4 @@
-/* The two directions of `weir sandbox cp`. The host's path "-" is a tar on standard input or
- * output. */
+/* The two directions of `weir sandbox cp`. The host's path "-" is a tar on a standard stream. */
 #pragma once
 
 #include "cli/client.h"

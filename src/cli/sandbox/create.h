@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cli/client.h"
-#include "cli/subcommand.h"
+#include "cli/subcommands.h"
 
 /* clang-format off */
 #define CREATE_OPTIONS \
-    {"policy", "FILE", "the policy (default: the user's or the system's weir/policy.yaml)", false}, \
+    POLICY_OPTION, \
     {"isolation", "KIND", "auto (the default), microvm, gvisor or namespace", false}, \
     {"vmm", "NAME", "what runs a microVM: qemu (the default) or firecracker", false}, \
     {"image", "PATH", "a root folder, a tar or an OCI layout (default: the host's programs)", \
@@ -24,8 +24,8 @@
     {"cpus", "NUMBER", "limit it to this many processors' worth of time", false}, \
     {"processes", "NUMBER", "lower the policy's limit on processes", false}, \
     {"disk", "SIZE", "limit the size of the files that it writes", false}, \
-    {"label", "KEY=VALUE", "record a label with the sandbox", true}, \
-    {"pcap", "FILE", "capture the sandbox's packets", false}
+    LABEL_OPTION, \
+    PCAP_OPTION
 /* clang-format on */
 
 /* Asks the service whose socket is in the folder `service`. It says why if it fails. */

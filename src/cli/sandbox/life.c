@@ -11,7 +11,7 @@ static int call_each(const Arguments *arguments, const char *method, const char 
         AUTO_FREE char *path = client_sandbox_path(*id, rest, NULL);
         AUTO_CLIENT Client client = {0};
         if (!request_plain(arguments, &client, method, path) ||
-            (argument(arguments, "json") && print_text(&client.body) != EXIT_YES))
+            (argument(arguments, "json") && print_result(&client.body, EXIT_YES) != EXIT_YES))
             status = EXIT_NO;
     }
     return status;

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -29,15 +28,6 @@ void add_value(Buffer *out, const JsonValue *value)
     }
 }
 
-int print_text(const Buffer *text)
-{
-    Error error;
-    if (fd_write_all(STDOUT_FILENO, buffer_view(text)))
-        return EXIT_YES;
-    fail_errno(&error, "cannot write to standard output");
-    return complain(EXIT_NO, &error);
-}
-
 void say_warnings(const Client *answer)
 {
     const JsonValue *warnings = json_member(answer->json, "warnings");
@@ -53,7 +43,7 @@ int print_member(const Client *answer, const char *name)
     AUTO_BUFFER Buffer line = {0};
     add_value(&line, json_member(answer->json, name));
     buffer_add_byte(&line, '\n');
-    return print_text(&line);
+    return print_result(&line, EXIT_YES);
 }
 
 /* The heading if `row` is NULL. Times lose their fractions. */
@@ -90,7 +80,7 @@ int print_table(const Arguments *arguments, const Client *answer, const char *na
                 const char *const *members)
 {
     if (argument(arguments, "json"))
-        return print_text(&answer->body);
+        return print_result(&answer->body, EXIT_YES);
     const JsonValue *rows = json_member(answer->json, name), *row = NULL;
     AUTO_FREE size_t *widths = NULL;
     size_t count = 0;
@@ -108,7 +98,7 @@ int print_table(const Arguments *arguments, const Client *answer, const char *na
         }
         buffer_add_byte(&table, '\n');
     } while ((row = json_next(rows, row)));
-    return print_text(&table);
+    return print_result(&table, EXIT_YES);
 }
 
 static void add_member(Buffer *out, const char *before, const JsonValue *object, const char *name)

@@ -1,5 +1,4 @@
-/* The API's answers, for a terminal. Nothing in them can act on it. Those that print return an exit
- * status. */
+/* The API's answers, made harmless to a terminal. Functions that print return an exit status. */
 #pragma once
 
 #include "cli/client.h"
@@ -10,8 +9,6 @@ extern const Option JSON_OPTION[];
 
 /* On one line: a list's items and an object's "KEY=VALUE"s have spaces between. Takes NULL. */
 void add_value(Buffer *out, const JsonValue *value);
-
-int print_text(const Buffer *text);
 
 /* One member of the answer on a line, after its `warnings` on standard error. */
 int print_member(const Client *answer, const char *name);

@@ -3,7 +3,6 @@
  * new size or closed output is a short call of its own.
  */
 #include "cli/sandbox/remote.h"
-#include "cli/sandbox/print.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "cli/sandbox/print.h"
 #include "supervisor/api/execution.h"
 #include "supervisor/api/terminal_modes.h"
 
@@ -36,8 +36,7 @@ struct Remote {
 /* Of a malformed one, the service warns. Bytes that are not UTF-8 are no more than malformed. */
 static void request_trace(Request *request)
 {
-    const char *option = argument(request->arguments, "traceparent");
-    const char *given = option ? option : getenv("TRACEPARENT");
+    const char *given = argument(request->arguments, "traceparent") ?: getenv("TRACEPARENT");
     if (given)
         json_string(json_key(&request->json, "traceparent"), view_of(given));
     request_text(request, "tool_call_id", argument(request->arguments, "tool-call-id"));

@@ -16,6 +16,5 @@ void remote_free(Remote *remote);
 /* After on_end: the event "end", or NULL and why there was none. */
 const JsonValue *remote_end(const Remote *remote, Error *error);
 
-/* The members that describe `spec`, with the options --timeout, --traceparent and --tool-call-id.
- */
+/* The members that describe `spec`, with --timeout, --traceparent and --tool-call-id. */
 void request_command(Request *request, const CommandSpec *spec);

@@ -39,7 +39,7 @@ static int show(const Arguments *arguments)
     if (!request_plain(arguments, &client, "GET", path))
         return EXIT_NO;
     if (argument(arguments, "json"))
-        return print_text(&client.body);
+        return print_result(&client.body, EXIT_YES);
     AUTO_BUFFER Buffer text = {0};
     for (size_t i = 0; i < COUNT(MEMBERS); i++)
         add_line(&text, MEMBERS[i], json_member(client.json, MEMBERS[i]));
@@ -49,7 +49,7 @@ static int show(const Arguments *arguments)
     add_line(&text, "allowed", json_member(summary, "allowed"));
     add_line(&text, "refused", json_member(summary, "refused"));
     add_lines(&text, "refusal", json_member(summary, "refusals"));
-    return print_text(&text);
+    return print_result(&text, EXIT_YES);
 }
 
 static int remove_snapshots(const Arguments *arguments, const char *const *ids)

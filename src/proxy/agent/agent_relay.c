@@ -10,32 +10,31 @@
 /* A side is not read while this much of what it sent is waiting for the other. */
 #define QUEUE_LIMIT (2 * AGENT_CHUNK)
 
-/* One direction. */
 typedef struct {
     AgentRelay *relay;
     int from, to;
     struct event *readable, *writable;
     Buffer queue;
     bool ended, is_held;
-} Lane;
+} Direction;
 
 struct AgentRelay {
-    Lane orders, reports;
+    Direction orders, reports;
     Buffer unchecked; /* of the reports */
     RelayHearer *hear;
     void *context;
 };
 
-static void end_lane(Lane *lane)
+static void end_direction(Direction *direction)
 {
-    lane->ended = true;
-    event_del(lane->readable);
+    direction->ended = true;
+    event_del(direction->readable);
 }
 
 /* The supervisor hears why, in the place of the offending frame. */
-static void cut_off(Lane *reports)
+static void cut_off(Direction *reports)
 {
-    end_lane(reports);
+    end_direction(reports);
     shutdown(reports->from, SHUT_RDWR);
     size_t mark = wire_begin(&reports->queue, REPORT_FAILED);
     wire_text(&reports->queue, VIEW("it sent a malformed message"));
@@ -72,51 +71,51 @@ static void check_reports(AgentRelay *relay)
         buffer_free(&relay->unchecked);
 }
 
-static void pass_on(Lane *lane)
+static void pass_on(Direction *direction)
 {
-    View queued = buffer_view(&lane->queue);
+    View queued = buffer_view(&direction->queue);
     ssize_t count = 0;
     if (queued.length > 0)
-        count = send(lane->to, queued.data, queued.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+        count = send(direction->to, queued.data, queued.length, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count > 0) {
-        buffer_consume(&lane->queue, (size_t)count);
+        buffer_consume(&direction->queue, (size_t)count);
     } else if (count < 0 && errno != EAGAIN) {
-        /* What that side said before it went, the other lane still delivers. */
-        buffer_free(&lane->queue);
-        end_lane(lane);
+        /* What that side said before it went, the other direction still delivers. */
+        buffer_free(&direction->queue);
+        end_direction(direction);
     }
 
-    if (buffer_length(&lane->queue) > 0)
-        event_add(lane->writable, NULL);
-    else if (lane->ended)
-        shutdown(lane->to, SHUT_WR);
-    if (lane->ended || lane->is_held || buffer_length(&lane->queue) >= QUEUE_LIMIT)
-        event_del(lane->readable);
+    if (buffer_length(&direction->queue) > 0)
+        event_add(direction->writable, NULL);
+    else if (direction->ended)
+        shutdown(direction->to, SHUT_WR);
+    if (direction->ended || direction->is_held || buffer_length(&direction->queue) >= QUEUE_LIMIT)
+        event_del(direction->readable);
     else
-        event_add(lane->readable, NULL);
-    if (buffer_length(&lane->queue) == 0)
-        buffer_free(&lane->queue);
+        event_add(direction->readable, NULL);
+    if (buffer_length(&direction->queue) == 0)
+        buffer_free(&direction->queue);
 }
 
-static void on_writable(UNUSED int fd, UNUSED short what, void *lane)
+static void on_writable(UNUSED int fd, UNUSED short what, void *direction)
 {
-    pass_on(lane);
+    pass_on(direction);
 }
 
 static void on_readable(int fd, UNUSED short what, void *context)
 {
-    Lane *lane = context;
-    bool is_reports = lane == &lane->relay->reports;
-    Buffer *input = is_reports ? &lane->relay->unchecked : &lane->queue;
+    Direction *direction = context;
+    bool is_reports = direction == &direction->relay->reports;
+    Buffer *input = is_reports ? &direction->relay->unchecked : &direction->queue;
     ssize_t count = recv(fd, buffer_reserve(input, AGENT_CHUNK), AGENT_CHUNK, MSG_DONTWAIT);
     if (count > 0) {
         buffer_commit(input, (size_t)count);
         if (is_reports)
-            check_reports(lane->relay);
+            check_reports(direction->relay);
     } else if (count == 0 || errno != EAGAIN) {
-        end_lane(lane);
+        end_direction(direction);
     }
-    pass_on(lane);
+    pass_on(direction);
 }
 
 void agent_relay_resume(AgentRelay *relay)
@@ -127,23 +126,24 @@ void agent_relay_resume(AgentRelay *relay)
     pass_on(&relay->reports);
 }
 
-static void open_lane(AgentRelay *relay, Lane *lane, struct event_base *base, int from, int to)
+static void open_direction(AgentRelay *relay, Direction *direction, struct event_base *base,
+                           int from, int to)
 {
-    *lane = (Lane){
+    *direction = (Direction){
         .relay = relay,
         .from = from,
         .to = to,
-        .readable = allocated(event_new(base, from, EV_READ | EV_PERSIST, on_readable, lane)),
-        .writable = allocated(event_new(base, to, EV_WRITE, on_writable, lane)),
+        .readable = allocated(event_new(base, from, EV_READ | EV_PERSIST, on_readable, direction)),
+        .writable = allocated(event_new(base, to, EV_WRITE, on_writable, direction)),
     };
-    event_add(lane->readable, NULL);
+    event_add(direction->readable, NULL);
 }
 
-static void free_lane(Lane *lane)
+static void free_direction(Direction *direction)
 {
-    event_free(lane->readable);
-    event_free(lane->writable);
-    buffer_free(&lane->queue);
+    event_free(direction->readable);
+    event_free(direction->writable);
+    buffer_free(&direction->queue);
 }
 
 AgentRelay *agent_relay_new(struct event_base *base, int agent, int supervisor, RelayHearer *hear,
@@ -152,8 +152,8 @@ AgentRelay *agent_relay_new(struct event_base *base, int agent, int supervisor, 
     AgentRelay *relay = NEW(AgentRelay);
     relay->hear = hear;
     relay->context = context;
-    open_lane(relay, &relay->orders, base, supervisor, agent);
-    open_lane(relay, &relay->reports, base, agent, supervisor);
+    open_direction(relay, &relay->orders, base, supervisor, agent);
+    open_direction(relay, &relay->reports, base, agent, supervisor);
     return relay;
 }
 
@@ -161,8 +161,8 @@ void agent_relay_free(AgentRelay *relay)
 {
     if (!relay)
         return;
-    free_lane(&relay->orders);
-    free_lane(&relay->reports);
+    free_direction(&relay->orders);
+    free_direction(&relay->reports);
     buffer_free(&relay->unchecked);
     close(relay->orders.from);
     close(relay->reports.from);

@@ -1,5 +1,4 @@
-/* Refuses a request that brings a credential of its own. policy/credentials/foreign.h says which.
- */
+/* Refuses a request that brings its own credential. policy/credentials/foreign.h says which. */
 #include "policy/credentials/foreign.h"
 
 #include <stdlib.h>

@@ -2,13 +2,12 @@
 
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/redactor.h"
 #include "policy/registries/resource.h"
+#include "trace/hash.h"
 
 #define KEPT_LIMIT (4 * MIB)
 #define REMEMBERED_LIMIT (2 * MIB)
@@ -46,9 +45,8 @@ static void derive(const Handouts *handouts, const Item *item, View earners, cha
     const uint8_t *bytes =
         allocated(HMAC(EVP_sha256(), handouts->key, sizeof handouts->key,
                        (const uint8_t *)buffer_data(&text), buffer_length(&text), digest, NULL));
-    char *digits = stpcpy(stand_in, STAND_IN_PREFIX);
-    for (size_t i = 0; i < STAND_IN_DIGITS / 2; i++)
-        snprintf(digits + 2 * i, sizeof "ff", "%02x", bytes[i]);
+    hex_encode(stpcpy(stand_in, STAND_IN_PREFIX), bytes, STAND_IN_DIGITS / 2);
+    stand_in[STAND_IN_SIZE - 1] = '\0';
 }
 
 static void forget(CacheEntry *entry)
@@ -157,8 +155,7 @@ void handout_add_uses(const Handout *handout, Exchange *exchange, const Form *fo
                                                         .room = handout->item.value.length});
 }
 
-/* A cookie is held to its earners' scopes at each use. A token is not, so it goes with the scope.
- */
+/* A cookie is held to its earners' scopes at each use. A token is not, and ends with a scope. */
 static bool stays(CacheEntry *entry, void *sidecar)
 {
     Handout *handout = (Handout *)entry;

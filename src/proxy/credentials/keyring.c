@@ -88,8 +88,7 @@ bool keyring_update(Keyring *keyring, Cursor *payload)
     return cursor_finished(payload);
 }
 
-/* One doubt at a time is on its way. Its answer may be older than a later 401, which needs another.
- */
+/* One doubt is on its way at a time. Its answer may predate a later 401, which needs another. */
 uint64_t keyring_doubt(Keyring *keyring, Secret *secret)
 {
     secret->is_doubted_again = secret->doubts_answered < secret->doubts_sent;

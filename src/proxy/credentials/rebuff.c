@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "proxy/credentials/uses.h"
-#include "proxy/pipeline.h"
 
 #define PATIENCE (5 * SECOND) /* with a slow source */
 #define FULL_BODY (64 * KIB)
@@ -138,7 +137,7 @@ void rebuff_end(Exchange *exchange)
     if (!rebuff)
         return;
     exchange->rebuff = NULL;
-    task_cancel(&exchange->sidecar->loop, &rebuff->task);
+    task_cancel(&rebuff->task);
     timeout_clear(&rebuff->patience);
     waiter_leave(&rebuff->waiter);
     head_free(&rebuff->head);

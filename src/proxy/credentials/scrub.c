@@ -1,6 +1,7 @@
 #include "proxy/credentials/scrub.h"
 
 #include "base/filters.h"
+#include "policy/words.h"
 #include "proxy/credentials/keyring.h"
 #include "proxy/credentials/scrub_filters.h"
 #include "proxy/filtering.h"
@@ -139,15 +140,16 @@ void scrub_head(Exchange *exchange, Head *head)
     }
 }
 
+/* The starts of their names. */
+static const char CHECKSUM_FIELDS[] =
+    "content-md5 content-digest repr-digest digest x-amz-checksum- x-goog-hash x-checksum- "
+    "docker-content-digest";
+
 static bool has_checksum(const Head *response)
 {
-    const View names[] = {VIEW("content-md5"), VIEW("content-digest"),       VIEW("repr-digest"),
-                          VIEW("digest"),      VIEW("x-amz-checksum-"),      VIEW("x-goog-hash"),
-                          VIEW("x-checksum-"), VIEW("docker-content-digest")};
     for (size_t i = 0; i < head_count(response); i++)
-        for (size_t j = 0; j < COUNT(names); j++)
-            if (begins(head_view(response, head_at(response, i)->name), names[j]))
-                return true;
+        if (any_word(head_view(response, head_at(response, i)->name), CHECKSUM_FIELDS, begins))
+            return true;
     return false;
 }
 
@@ -167,7 +169,7 @@ static const char *obstacle(const Scrub *scrub, const Head *response, Coding cod
     if (scrub->is_obscured)
         return "a header that says how to read it holds a secret or a cookie's value";
     if (coding == CODING_OTHER)
-        return "its Content-Encoding is neither gzip nor deflate";
+        return UNKNOWN_CODING;
     if (coding != CODING_NONE && response->status == 206 &&
         !begins(head_get(response, VIEW("content-range")), VIEW("bytes 0-")))
         return "it is a range of a compressed body: ask for the whole";

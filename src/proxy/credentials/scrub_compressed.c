@@ -1,3 +1,4 @@
+/* Searches a compressed file for secrets, and passes none of it on: see scrub_filters.h. */
 #include <stdlib.h>
 
 #include "base/filters.h"

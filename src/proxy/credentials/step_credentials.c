@@ -99,10 +99,10 @@ StepResult step_spend(Exchange *exchange)
 static bool renew(Use *use, const Uses *anew)
 {
     for (size_t i = 0; anew && i < anew->count && !use->secret->signs_for_others; i++) {
-        const Use *new = &anew->items[i];
-        if (new->secret == use->secret &&new->form == use->form &&
-            view_equals_caseless(view_of(new->field), view_of(use->field))) {
-            use->variant = new->variant;
+        const Use *fresh = &anew->items[i];
+        if (fresh->secret == use->secret && fresh->form == use->form &&
+            view_equals_caseless(view_of(fresh->field), view_of(use->field))) {
+            use->variant = fresh->variant;
             return true;
         }
     }

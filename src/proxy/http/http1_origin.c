@@ -145,13 +145,10 @@ static void finish(Server *server, void (*dispose)(Stream *stream))
 static void lose(Server *server)
 {
     Failure failure = origin_failure(server->stream);
-    if (server->reader.fault.reason) {
-        const Failure *fault = &server->reader.fault;
-        failure = (Failure){&REASON_UPSTREAM_MALFORMED,
-                            .detail = fault->detail ? fault->detail : "the head is too large"};
-    } else if (buffer_length(&server->stream->input) > 0) {
+    if (server->reader.fault.reason)
+        failure = origin_malformed(server->reader.fault);
+    else if (buffer_length(&server->stream->input) > 0)
         failure = (Failure){&REASON_UPSTREAM_MALFORMED, .detail = "it answered no request"};
-    }
     bool stale = server->used && !server->progress.answered;
     if (server->end.exchange)
         exchange_on_lost(&server->end, failure, stale ? LOSS_STALE : LOSS_FINAL);

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "proxy/http/hop.h"
+
 enum { STOP = -1, SKIP_BODY = 1 };
 
 static int refuse(Http1Reader *reader, const Reason *reason, const char *detail)

@@ -79,9 +79,7 @@ static Failure lane_failure(const Lane *lane, uint32_t code)
 {
     const Session *session = lane->session;
     if (lane->fault.reason)
-        return (Failure){&REASON_UPSTREAM_MALFORMED, .detail = lane->fault.detail
-                                                                   ? lane->fault.detail
-                                                                   : "the head is too large"};
+        return origin_malformed(lane->fault);
     if (session->violation)
         return (Failure){&REASON_UPSTREAM_MALFORMED, .detail = session->violation};
     if (session->over)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "proxy/http/hop.h"
 
 #define FIRST_WINDOW (64 * KIB)
 #define WIDEST_WINDOW (4 * MIB)

@@ -2,7 +2,7 @@
  * The one form of an HTTP message's head, whichever version it came in or leaves in.
  *
  * A head owns its text, and its parts are spans of that text. A parser adds the parts, and then
- * head_settle takes out all that belongs to one hop, so that a writer frames the message afresh.
+ * head_settle (hop.h) takes out all that belongs to one hop.
  */
 #pragma once
 
@@ -72,7 +72,7 @@ void head_add_all(Head *head, const Head *other);
 /* The first value of that name; `data` is NULL when there is none. */
 View head_get(const Head *head, View name);
 void head_remove(Head *head, View name);
-void head_remove_if(Head *head, bool (*is_unwanted)(View name));
+void head_remove_if(Head *head, bool (*is_unwanted)(View name, void *context), void *context);
 
 /* In place of all of that name. */
 Header *head_set(Head *head, View name, View value);
@@ -80,16 +80,10 @@ Header *head_set(Head *head, View name, View value);
 /* What Content-Encoding says. Several codings are CODING_OTHER. */
 typedef enum { CODING_NONE, CODING_GZIP, CODING_DEFLATE, CODING_OTHER } Coding;
 Coding head_coding(const Head *head);
+#define UNKNOWN_CODING "its Content-Encoding is neither gzip nor deflate"
 
 /* The limit that the head would pass with `more` bytes, or NULL. */
 const Reason *head_exceeds(const Head *head, const Limits *limits, size_t more);
-
-/*
- * Reads and removes Host, the framing and the fields of one hop, and checks a request's target.
- * Returns what is wrong with the message, or NULL.
- */
-const char *head_settle(Head *head) MUST_USE;
-void trailers_settle(Head *trailers);
 
 Head head_copy(const Head *head) MUST_USE;
 

@@ -77,8 +77,7 @@ void llm_on_head(Llm *llm, const Head *response)
     llm->status = response->status;
     Coding coding = head_coding(response);
     if (coding == CODING_OTHER)
-        reply_note(&llm->reply, TROUBLE_UNREADABLE,
-                   VIEW("its Content-Encoding is neither gzip nor deflate"));
+        reply_note(&llm->reply, TROUBLE_UNREADABLE, VIEW(UNKNOWN_CODING));
     else
         llm->reading =
             reading_new(DIALECTS[llm->verdict.api->operation], &llm->reply, coding != CODING_NONE);

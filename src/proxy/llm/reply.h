@@ -69,8 +69,7 @@ void reply_drop_calls(Reply *reply);
 /* The first trouble stands. */
 void reply_note(Reply *reply, Trouble trouble, View detail);
 
-/* Notes a vendor's error object, if it is one. Its message may quote the prompt, and is left out.
- */
+/* Notes a vendor's error object, if it is one, without its message, which may quote the prompt. */
 void reply_note_error(Reply *reply, const JsonValue *error);
 
 void reply_describe(const Reply *reply, Record *record);

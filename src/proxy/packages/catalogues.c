@@ -1,6 +1,6 @@
 #include "proxy/packages/catalogues.h"
 
-#include "proxy/packages.h"
+#include "proxy/packages/packages.h"
 
 /* Of all the lines, each "SITE PATH". */
 #define CATALOGUES_LIMIT (8 * KIB)

@@ -48,17 +48,11 @@ void fetch_begin(Exchange *exchange)
         fetch_free(fetch);
 }
 
-Verdict fetch_judge_by(const Fetch *fetch, const Policy *policy, const Request *request)
+Verdict fetch_judge(const Fetch *fetch, const Policy *policy, const Request *request)
 {
     if (fetch && fetch->referral)
         return judge_redirected(policy, fetch->referral->resource.site->registry, request);
     return judge_found(policy, request, fetch ? &fetch->resource : NULL);
-}
-
-Verdict fetch_judge(const Exchange *exchange)
-{
-    Request request = exchange_request(exchange);
-    return fetch_judge_by(exchange->fetch, exchange->edition->policy, &request);
 }
 
 void ask_for_whole(Head *request)

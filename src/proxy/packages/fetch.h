@@ -8,7 +8,7 @@
 #include "policy/packages/judge.h"
 #include "policy/registries/resource.h"
 #include "proxy/cache.h"
-#include "proxy/packages.h"
+#include "proxy/packages/packages.h"
 #include "proxy/packages/survey.h"
 #include "proxy/pipeline.h"
 
@@ -47,12 +47,11 @@ struct Fetch {
 /* Makes the exchange a fetch, if it is one. Its host is settled. */
 void fetch_begin(Exchange *exchange);
 
-/* The rules' verdict on the request, fetch or not. It allows what a referral does. */
-Verdict fetch_judge(const Exchange *exchange);
-
-/* The same two, for any policy. The first sets `site` and `resource`, or is false for no fetch. */
+/* Sets `site` and `resource` as `policy` sees the request. False if it is no fetch. */
 bool fetch_identify(Fetch *fetch, const Policy *policy, const Request *request);
-Verdict fetch_judge_by(const Fetch *fetch, const Policy *policy, const Request *request);
+
+/* The rules' verdict on any request: `fetch` may be NULL. It allows what a referral does. */
+Verdict fetch_judge(const Fetch *fetch, const Policy *policy, const Request *request);
 
 /* Each does nothing for an exchange that is no fetch. */
 void fetch_describe(const Exchange *exchange, Record *request);
@@ -75,7 +74,7 @@ static inline const RegistryKind *kind_of(const Resource *resource)
 const Referral *redirect_find(Exchange *exchange);
 
 /* For cache_sift: whether a grant holds under the new policy of the sidecar. */
-bool redirect_follow(CacheEntry *grant, void *sidecar);
+bool redirect_grant_stays(CacheEntry *grant, void *sidecar);
 /* Adds the absolute URL to which the response redirects. False if it does not. */
 bool redirect_location(const Request *request, const Head *response, Buffer *url);
 

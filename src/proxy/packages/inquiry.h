@@ -9,7 +9,6 @@
 
 /* The most that a metadata document may have, decompressed. */
 #define METADATA_LIMIT (256 * MIB)
-#define UNKNOWN_CODING "its Content-Encoding is neither gzip nor deflate"
 
 /* None is called from within a function below. */
 typedef struct {

@@ -131,7 +131,7 @@ static void hide_releases(Listing *listing, const Head *response)
     filtering_add(exchange, &listing->last, traits, &listing->emptied);
 }
 
-static bool describes_bytes(View name)
+static bool describes_bytes(View name, UNUSED void *context)
 {
     AUTO_BUFFER Buffer lower = {0};
     add_lowered(&lower, name);
@@ -143,7 +143,7 @@ static bool describes_bytes(View name)
 /* A client that kept our bytes under the origin's ETag would use them under other rules too. */
 static void forbid_caching(Head *response)
 {
-    head_remove_if(response, describes_bytes);
+    head_remove_if(response, describes_bytes, NULL);
     head_set(response, VIEW("Cache-Control"), VIEW("no-store"));
 }
 

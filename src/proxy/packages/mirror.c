@@ -1,6 +1,4 @@
-/* A request for a registry that has a mirror goes there, and the guest sees only the public URLs.
- */
-#include "policy/registries/sites.h"
+/* A request for a registry with a mirror goes there, and the guest sees only the public URLs. */
 #include "proxy/credentials/handouts.h"
 #include "proxy/packages/fetch.h"
 
@@ -117,12 +115,7 @@ BodyFilter *mirror_link_filter(const Exchange *exchange)
 
 static bool holds_links(View name)
 {
-    const View names[] = {VIEW("location"), VIEW("content-location"), VIEW("link"),
-                          VIEW("www-authenticate")};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (view_equals_caseless(name, names[i]))
-            return true;
-    return false;
+    return any_word(name, "location content-location link www-authenticate", view_equals_caseless);
 }
 
 void respond_mirror(Exchange *exchange, Head *response)

@@ -72,7 +72,7 @@ static void forget(CacheEntry *entry)
     free(grant);
 }
 
-bool redirect_follow(CacheEntry *grant, void *sidecar)
+bool redirect_grant_stays(CacheEntry *grant, void *sidecar)
 {
     return referral_renew(&((Grant *)grant)->referral, ((const Sidecar *)sidecar)->policy);
 }

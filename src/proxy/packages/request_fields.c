@@ -42,19 +42,21 @@ static bool is_at_storage(const Exchange *exchange)
     return !policy_has_site(policy, request.host) && judge_request(policy, &request).refusal;
 }
 
+static bool is_needless(View name, void *exchange)
+{
+    return !is_named(name, NEEDED) && !serves_credential(exchange, name);
+}
+
+static bool is_needless_and_no_login(View name, void *exchange)
+{
+    return !is_named(name, LOGINS) && is_needless(name, exchange);
+}
+
 void request_fields_trim(Exchange *exchange)
 {
     const Registry *registry = exchange->fetch->resource.site->registry;
     if (registry->is_watched && !registry->is_judged)
         return;
-    bool keeps_logins = !is_at_storage(exchange);
-    Head *head = &exchange->request;
-    size_t kept = 0;
-    for (size_t i = 0; i < head_count(head); i++) {
-        View name = head_view(head, head_at(head, i)->name);
-        if (is_named(name, NEEDED) || (keeps_logins && is_named(name, LOGINS)) ||
-            serves_credential(exchange, name))
-            *head_at(head, kept++) = *head_at(head, i);
-    }
-    buffer_truncate(&head->headers, kept * sizeof(Header));
+    head_remove_if(&exchange->request,
+                   is_at_storage(exchange) ? is_needless : is_needless_and_no_login, exchange);
 }

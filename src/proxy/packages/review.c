@@ -1,5 +1,4 @@
-/* What the rules of a new policy make of a request that an earlier one allowed: see proxy/swap.c.
- */
+/* What a new policy's rules make of a request that an earlier one allowed: see proxy/swap.c. */
 #include "proxy/packages/fetch.h"
 #include "proxy/pipeline.h"
 
@@ -55,7 +54,7 @@ Failure review_rules(Exchange *exchange)
     review_begin(&review, exchange);
     const Fetch *fetch = review.fetch;
     Request asked = exchange_request(exchange), sent = exchange_upstream(exchange);
-    Verdict verdict = fetch_judge_by(fetch, review.policy, &asked);
+    Verdict verdict = fetch_judge(fetch, review.policy, &asked);
     if (!verdict.refusal && mirror_of(fetch) && exchange->detour.url)
         verdict =
             judge_mirrored(review.policy, fetch->site, fetch->referral ? NULL : &asked, &sent);

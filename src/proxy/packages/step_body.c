@@ -1,5 +1,4 @@
-/* Holds a request's body until the kind has read enough of it to decide. None is forwarded before.
- */
+/* Holds a request's body, and forwards none of it, until the kind has read enough to decide. */
 #include <stdlib.h>
 
 #include "base/filter_chain.h"

@@ -1,5 +1,4 @@
-/* Judges the package that a request is about: a listing by its name, and all else by its version.
- */
+/* Judges the package that a request is about: a listing by its name, all else by its version. */
 #include <stdio.h>
 
 #include "proxy/packages/catalogues.h"

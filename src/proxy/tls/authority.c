@@ -32,7 +32,7 @@ static const Extension LEAF_EXTENSIONS[] = {
     {0},
 };
 
-EVP_PKEY *key_create(void)
+EVP_PKEY *p256_key_new(void)
 {
     return allocated(EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256"));
 }
@@ -80,7 +80,7 @@ static bool sign(X509 *certificate, const Authority *authority)
 
 bool authority_create(Authority *authority, const char *sandbox, Microseconds now, Error *error)
 {
-    *authority = (Authority){allocated(X509_new()), key_create()};
+    *authority = (Authority){allocated(X509_new()), p256_key_new()};
     X509 *certificate = authority->certificate;
     AUTO_FREE char *name = string_format("weir sandbox %s", sandbox);
     if (fill_in(certificate, authority->key, now, AUTHORITY_LIFE) &&

@@ -28,7 +28,7 @@ bool authority_import(Authority *authority, View exported, Error *error) MUST_US
 /* The certificate alone, for the guest. */
 void authority_add_pem(const Authority *authority, Buffer *out);
 
-EVP_PKEY *key_create(void) MUST_USE;
+EVP_PKEY *p256_key_new(void) MUST_USE;
 
 /* A server certificate that passes the strictest clients, or NULL. */
 X509 *authority_sign(const Authority *authority, const Host *host, EVP_PKEY *key, Microseconds now)

@@ -37,7 +37,7 @@ static void prepare(GuestTls *tls)
 {
     Error error;
     if (authority_import(&tls->leaves.authority, buffer_view(&tls->exported_authority), &error))
-        tls->leaves.key = key_create();
+        tls->leaves.key = p256_key_new();
     buffer_wipe(&tls->exported_authority);
 
     SSL_CTX *context = tls->context = allocated(SSL_CTX_new(TLS_server_method()));

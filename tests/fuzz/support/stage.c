@@ -13,7 +13,7 @@
 #include "proxy/accounts.h"
 #include "proxy/credentials/handouts.h"
 #include "proxy/guest.h"
-#include "proxy/packages.h"
+#include "proxy/packages/packages.h"
 #include "proxy/swap.h"
 #include "proxy/tls/guest_tls.h"
 #include "proxy/tls/origin_tls.h"

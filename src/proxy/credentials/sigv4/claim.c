@@ -1,8 +1,7 @@
 #include "proxy/credentials/sigv4/claim.h"
 
-#include <ctype.h>
-
 #include "base/encoding.h"
+#include "policy/words.h"
 
 /* False if there is no such parameter. */
 static bool add_parameter(const Head *request, View wanted, Buffer *out)
@@ -32,11 +31,7 @@ static View authorization_part(const Head *request, View wanted)
 /* A region and a service go into a header that holds the real key id, so they must be plain. */
 static void keep_name(char *name, size_t size, View text)
 {
-    for (size_t i = 0; i < text.length; i++)
-        if (!isalnum((unsigned char)text.data[i]) && text.data[i] != '-' && text.data[i] != '_' &&
-            text.data[i] != '.')
-            return;
-    if (text.length > 0 && text.length < size)
+    if (is_made_of(text, "-_.") && text.length < size)
         memcpy(name, text.data, text.length);
 }
 
@@ -100,10 +95,5 @@ void aws_add_signed_headers(const Head *request, const AwsClaim *claim, Buffer *
 
 bool aws_is_s3(const AwsClaim *claim)
 {
-    const View names[] = {VIEW("s3"), VIEW("s3express"), VIEW("s3-outposts"),
-                          VIEW("s3-object-lambda")};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (view_equals(view_of(claim->service), names[i]))
-            return true;
-    return false;
+    return is_one_of(view_of(claim->service), "s3 s3express s3-outposts s3-object-lambda");
 }

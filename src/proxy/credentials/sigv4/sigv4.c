@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
+#include "policy/words.h"
 #include "proxy/credentials/sigv4/canonical.h"
 #include "trace/traceparent.h"
 
@@ -13,6 +14,13 @@
 #define SIGNED_CHUNKS "STREAMING-" ALGORITHM "-PAYLOAD"
 #define CONTENT_HASH VIEW("X-Amz-Content-Sha256")
 #define UNSIGNED_PAYLOAD VIEW("UNSIGNED-PAYLOAD")
+
+static const char PAYLOAD_NAMES[] =
+    "UNSIGNED-PAYLOAD STREAMING-UNSIGNED-PAYLOAD-TRAILER " SIGNED_CHUNKS " " SIGNED_CHUNKS
+    "-TRAILER";
+static const char SIGNATURE_PARAMETERS[] =
+    "X-Amz-Algorithm X-Amz-Credential X-Amz-Date X-Amz-Expires X-Amz-SignedHeaders "
+    "X-Amz-Security-Token X-Amz-Signature";
 
 /* A URL is signed as it is sent, so it need last only as long as two clocks may differ. */
 enum { URL_SECONDS = 900 };
@@ -31,12 +39,7 @@ bool sigv4_has_signed_chunks(const Head *request)
 
 static bool is_known_payload(View stated)
 {
-    const View names[] = {UNSIGNED_PAYLOAD, VIEW("STREAMING-UNSIGNED-PAYLOAD-TRAILER"),
-                          VIEW(SIGNED_CHUNKS), VIEW(SIGNED_CHUNKS "-TRAILER")};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (view_equals(stated, names[i]))
-            return true;
-    return !stated.data || is_lower_hex(stated, sizeof(Hash));
+    return !stated.data || is_lower_hex(stated, sizeof(Hash)) || is_one_of(stated, PAYLOAD_NAMES);
 }
 
 bool sigv4_examine(const Head *request, const AwsClaim *claim, Error *error)
@@ -190,18 +193,11 @@ static void sign_in_header(Signer *signer, Parts *parts, Head *request, const Aw
 
 static bool is_of_signature(View parameter)
 {
-    const View names[] = {VIEW("X-Amz-Algorithm"),     VIEW("X-Amz-Credential"),
-                          VIEW("X-Amz-Date"),          VIEW("X-Amz-Expires"),
-                          VIEW("X-Amz-SignedHeaders"), VIEW("X-Amz-Security-Token"),
-                          VIEW("X-Amz-Signature")};
     View name, value;
     view_cut(parameter, '=', &name, &value);
     AUTO_BUFFER Buffer decoded = {0};
     percent_decode(&decoded, name);
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (view_equals_caseless(buffer_view(&decoded), names[i]))
-            return true;
-    return false;
+    return any_word(buffer_view(&decoded), SIGNATURE_PARAMETERS, view_equals_caseless);
 }
 
 static void sign_in_query(Signer *signer, Parts *parts, Head *request, const AwsClaim *claim,

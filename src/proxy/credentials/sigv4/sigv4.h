@@ -24,7 +24,7 @@ bool sigv4_examine(const Head *request, const AwsClaim *claim, Error *error) MUS
 /* Whether its head cannot be signed without the whole body. */
 bool sigv4_needs_body(const Head *request, const AwsClaim *claim);
 
-/* Whether its body has signatures of its own: see sigv4_chunks.h. */
+/* Whether its body has signatures of its own: see chunks.h. */
 bool sigv4_has_signed_chunks(const Head *request);
 
 /*

@@ -4,6 +4,7 @@
 #include "proxy/credentials/sigv4/canonical.h"
 #include "proxy/credentials/sigv4/chunks.h"
 #include "proxy/credentials/sigv4/error.h"
+#include "proxy/http/hop.h"
 #include "unit.h"
 
 #define AUTO_HEAD __attribute__((cleanup(head_free)))

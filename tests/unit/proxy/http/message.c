@@ -1,5 +1,6 @@
 #include "proxy/http/message.h"
 
+#include "proxy/http/hop.h"
 #include "unit.h"
 
 #define AUTO_HEAD __attribute__((cleanup(head_free)))

@@ -26,7 +26,7 @@ static X509 *leaf_for(const Authority *authority, const char *name)
 {
     Host host;
     ck_assert(host_parse(view_of(name), &host));
-    EVP_PKEY *key = key_create();
+    EVP_PKEY *key = p256_key_new();
     X509 *leaf = authority_sign(authority, &host, key, NOW);
     EVP_PKEY_free(key);
     ck_assert_ptr_nonnull(leaf);

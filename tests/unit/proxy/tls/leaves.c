@@ -9,7 +9,7 @@
 
 static Leaves new_leaves(void)
 {
-    Leaves leaves = {.key = key_create()};
+    Leaves leaves = {.key = p256_key_new()};
     ck_assert(authority_create(&leaves.authority, "0123456789ab", NOW, &(Error){0}));
     return leaves;
 }

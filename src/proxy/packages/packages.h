@@ -1,4 +1,4 @@
-/* What the sidecar keeps about registries. The work is done in packages/. */
+/* What the sidecar keeps about registries. fetch.h is the way into the rest of this folder. */
 #pragma once
 
 #include "proxy/cache.h"
@@ -7,7 +7,7 @@
 typedef struct Packages {
     Cache grants;      /* by URL */
     Cache surveys;     /* by registry and name */
-    Buffer catalogues; /* see packages/catalogues.h */
+    Buffer catalogues; /* see catalogues.h */
     Waiters awaiting_advisories;
 } Packages;
 

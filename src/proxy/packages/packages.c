@@ -1,4 +1,4 @@
-#include "proxy/packages.h"
+#include "proxy/packages/packages.h"
 
 #include <stdlib.h>
 
@@ -31,6 +31,6 @@ void packages_follow(Sidecar *sidecar)
 {
     if (!sidecar->packages)
         return;
-    cache_sift(&sidecar->packages->grants, redirect_follow, sidecar);
+    cache_sift(&sidecar->packages->grants, redirect_grant_stays, sidecar);
     cache_sift(&sidecar->packages->surveys, NULL, NULL);
 }
