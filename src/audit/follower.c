@@ -87,7 +87,7 @@ void follower_add(Follower *follower, const char *sandbox)
 
 static bool add_all(Follower *follower, Error *error)
 {
-    __attribute__((cleanup(sandboxes_free))) Sandboxes logs = {0};
+    AUTO_SANDBOXES Sandboxes logs = {0};
     if (!store_list(follower->state, &logs, error))
         return false;
     for (size_t i = 0; i < logs.count; i++)

@@ -1,9 +1,19 @@
-#include "audit/query/query.h"
+#include "audit/match.h"
+
 #include "base/json.h"
+
+enum { NAME_LIMIT = 1 * KIB, ARGUMENTS_LIMIT = 64 * KIB };
+
+void tool_call_read(const JsonValue *element, ToolCall *call)
+{
+    call->id = view_first(json_member_text(element, "id"), NAME_LIMIT);
+    call->name = view_first(json_member_text(element, "name"), NAME_LIMIT);
+    call->arguments = view_first(json_member_text(element, "arguments"), ARGUMENTS_LIMIT);
+}
 
 bool match_is_denied(const Match *match)
 {
-    return view_equals(json_member_text(match->record, "verdict"), VIEW("deny"));
+    return view_equals(match_text(match, "verdict"), VIEW("deny"));
 }
 
 bool match_is_refused(const Match *match)
@@ -56,4 +66,23 @@ void match_add_json(const Match *match, Buffer *out)
     join_flag(&json, "ambiguous", links->ambiguous);
     join_flag(&json, "unattributed", links->unattributed);
     buffer_add(out, VIEW("}\n"));
+}
+
+void match_add_url(const Match *match, Buffer *out)
+{
+    View scheme = match_text(match, "scheme"), host = match_text(match, "host");
+    if (scheme.length > 0) {
+        buffer_add(out, scheme);
+        buffer_add(out, VIEW("://"));
+    }
+    bool needs_brackets = view_contains(host, VIEW(":"));
+    buffer_add(out, view_first(VIEW("["), needs_brackets));
+    buffer_add(out, host);
+    buffer_add(out, view_first(VIEW("]"), needs_brackets));
+    uint64_t port = match_number(match, "port");
+    if (scheme.length == 0 || port != (view_equals(scheme, VIEW("https")) ? 443 : 80)) {
+        buffer_add_byte(out, ':');
+        buffer_add_number(out, port);
+    }
+    buffer_add(out, match_text(match, "path"));
 }

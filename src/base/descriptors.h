@@ -1,4 +1,4 @@
-/* The usual soft limit of 1,024 descriptors is for programs that use select. */
+/* This process's limit on descriptors. The usual 1,024 is for programs that use select. */
 #pragma once
 
 /* To the hard limit. Children inherit it. */

@@ -8,12 +8,17 @@
 
 #include "base/memory.h"
 
-bool file_read(const char *path, size_t limit, Buffer *out, Error *error)
+static bool read_path(const char *path, int flags, size_t limit, Buffer *out, Error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags);
     if (fd < 0)
         return fail_errno(error, "cannot open %s", path);
     return fd_read_all(fd, path, limit, out, error);
+}
+
+bool file_read(const char *path, size_t limit, Buffer *out, Error *error)
+{
+    return read_path(path, 0, limit, out, error);
 }
 
 bool file_read_regular(const char *path, size_t limit, Buffer *out, Error *error)
@@ -22,10 +27,7 @@ bool file_read_regular(const char *path, size_t limit, Buffer *out, Error *error
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return fail(error, "%s is not a regular file", path);
     /* Some of /proc's files would wait too, and the name may have gone to a pipe meanwhile. */
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (fd < 0)
-        return fail_errno(error, "cannot open %s", path);
-    return fd_read_all(fd, path, limit, out, error);
+    return read_path(path, O_NONBLOCK, limit, out, error);
 }
 
 bool fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *error)

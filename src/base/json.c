@@ -74,15 +74,16 @@ void json_bool(Json *json, bool truth)
     json_raw(json, truth ? VIEW("true") : VIEW("false"));
 }
 
-void json_null(Json *json)
-{
-    json_raw(json, VIEW("null"));
-}
-
 void json_raw(Json *json, View value)
 {
     separate(json);
     buffer_add(json->out, value);
+}
+
+void json_text_if_any(Json *json, const char *key, View text)
+{
+    if (text.length > 0)
+        json_string(json_key(json, key), text);
 }
 
 static bool is_plain(uint8_t byte)

@@ -32,10 +32,12 @@ Json *json_key_view(Json *json, View name);
 void json_string(Json *json, View text);
 void json_number(Json *json, uint64_t number);
 void json_bool(Json *json, bool truth);
-void json_null(Json *json);
 
 /* A value that is JSON already. */
 void json_raw(Json *json, View value);
+
+/* A whole member, which is left out if `text` is empty. */
+void json_text_if_any(Json *json, const char *key, View text);
 
 /*
  * Any bytes as a quoted string of valid UTF-8, with every control (see text.h) escaped. Returns

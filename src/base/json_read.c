@@ -1,9 +1,8 @@
 #include "base/json_read.h"
 
 #include <endian.h>
-#include <yajl/yajl_parse.h>
 
-#include "base/memory.h"
+#include "base/json_tokens.h"
 
 enum { SKIM_LIMIT = 4 * KIB };
 
@@ -19,11 +18,11 @@ static JsonValue *values_of(const JsonTree *tree)
     return (JsonValue *)(void *)buffer_data(&tree->values);
 }
 
-static View keep(Builder *builder, const void *bytes, size_t length)
+static View keep(Builder *builder, View text)
 {
     Buffer *texts = &builder->tree->texts;
     size_t start = buffer_length(texts);
-    buffer_add(texts, (View){bytes, length});
+    buffer_add(texts, text);
     return view_after(buffer_view(texts), start);
 }
 
@@ -32,7 +31,7 @@ static inline uint64_t bit_of(View key)
     return UINT64_C(1) << (key.length > 0 ? (uint8_t)*key.data * 5U + key.length * 3 : 0) % 64;
 }
 
-static inline int add(Builder *builder, JsonKind kind, View text)
+static inline void add(Builder *builder, JsonKind kind, View text)
 {
     if (builder->depth > 0)
         values_of(builder->tree)[builder->open[builder->depth - 1]].keys |= bit_of(builder->key);
@@ -42,10 +41,9 @@ static inline int add(Builder *builder, JsonKind kind, View text)
     buffer_commit(values, sizeof(JsonValue));
     builder->key = (View){0};
     builder->count++;
-    return true;
 }
 
-static int begin(Builder *builder, JsonKind kind)
+static bool begin(Builder *builder, JsonKind kind)
 {
     if (builder->depth == JSON_DEPTH_LIMIT)
         return false;
@@ -54,7 +52,7 @@ static int begin(Builder *builder, JsonKind kind)
     return true;
 }
 
-static int on_end(void *context)
+static bool on_end(void *context, UNUSED JsonKind kind)
 {
     Builder *builder = context;
     size_t index = builder->open[--builder->depth];
@@ -62,60 +60,19 @@ static int on_end(void *context)
     return true;
 }
 
-static int on_null(void *context)
+static bool on_value(void *builder, JsonKind kind, View text)
 {
-    return add(context, JSON_NULL, VIEW("null"));
-}
-
-static int on_bool(void *context, int truth)
-{
-    return add(context, JSON_BOOL, truth ? VIEW("true") : VIEW("false"));
-}
-
-static int on_number(void *context, const char *text, size_t length)
-{
-    return add(context, JSON_NUMBER, keep(context, text, length));
-}
-
-static int on_string(void *context, const unsigned char *text, size_t length)
-{
-    return add(context, JSON_STRING, keep(context, text, length));
-}
-
-static int on_key(void *context, const unsigned char *text, size_t length)
-{
-    Builder *builder = context;
-    builder->key = keep(builder, text, length);
+    if (kind == JSON_OBJECT || kind == JSON_ARRAY)
+        return begin(builder, kind);
+    add(builder, kind, keep(builder, text));
     return true;
 }
 
-static int on_object(void *context)
+static bool on_key(void *context, View key)
 {
-    return begin(context, JSON_OBJECT);
-}
-
-static int on_array(void *context)
-{
-    return begin(context, JSON_ARRAY);
-}
-
-static const yajl_callbacks CALLBACKS = {
-    .yajl_null = on_null,
-    .yajl_boolean = on_bool,
-    .yajl_number = on_number,
-    .yajl_string = on_string,
-    .yajl_start_map = on_object,
-    .yajl_map_key = on_key,
-    .yajl_end_map = on_end,
-    .yajl_start_array = on_array,
-    .yajl_end_array = on_end,
-};
-
-static void explain(yajl_handle parser, Error *error)
-{
-    unsigned char *message = allocated(yajl_get_error(parser, false, NULL, 0));
-    fail(error, "%.*s", (int)strcspn((char *)message, ".\n"), message);
-    yajl_free_error(parser, message);
+    Builder *builder = context;
+    builder->key = keep(builder, key);
+    return true;
 }
 
 /*
@@ -172,7 +129,7 @@ static const char *skim_list(const char *at, Builder *builder)
             return NULL;
         add(builder, JSON_STRING, text);
     } while (*at == ',');
-    return *at == ']' && on_end(builder) ? at + 1 : NULL;
+    return *at == ']' && on_end(builder, JSON_ARRAY) ? at + 1 : NULL;
 }
 
 static const char *skim_member(const char *at, Builder *builder)
@@ -202,7 +159,7 @@ static bool skim(JsonTree *tree, View document)
         if (!(at = skim_member(at + 1, &builder)))
             return false;
     } while (*at == ',');
-    return *at == '}' && at + 1 == start + document.length && on_end(&builder);
+    return *at == '}' && at + 1 == start + document.length && on_end(&builder, JSON_OBJECT);
 }
 
 static void clear(JsonTree *tree)
@@ -220,17 +177,14 @@ const JsonValue *json_read(JsonTree *tree, View document, Error *error)
     /* Decoding never lengthens text, so the texts will not move under their views. */
     buffer_reserve(&tree->texts, document.length);
 
-    Builder builder = {.tree = tree};
-    yajl_handle parser = allocated(yajl_alloc(&CALLBACKS, NULL, &builder));
-    yajl_status status = yajl_parse(parser, (const unsigned char *)document.data, document.length);
-    if (status == yajl_status_ok)
-        status = yajl_complete_parse(parser);
-    if (status == yajl_status_client_canceled)
+    static const JsonTokenHandler HANDLER = {on_value, on_key, on_end};
+    JsonTokens tokens = {&HANDLER, .context = &(Builder){.tree = tree}};
+    json_tokens_open(&tokens, true);
+    bool is_read = json_tokens_take(&tokens, document, error) && json_tokens_finish(&tokens, error);
+    if (!is_read && !tokens.is_malformed)
         fail(error, "nested more than %d deep", JSON_DEPTH_LIMIT);
-    else if (status != yajl_status_ok)
-        explain(parser, error);
-    yajl_free(parser);
-    return status == yajl_status_ok ? values_of(tree) : NULL;
+    json_tokens_close(&tokens);
+    return is_read ? values_of(tree) : NULL;
 }
 
 void json_tree_free(JsonTree *tree)

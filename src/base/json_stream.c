@@ -5,8 +5,8 @@
 #include "base/json_stream.h"
 
 #include <stdlib.h>
-#include <yajl/yajl_parse.h>
 
+#include "base/json_tokens.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -15,7 +15,7 @@
 typedef struct JsonParser {
     JsonStream *stream;
     const JsonReader *reader;
-    yajl_handle yajl;
+    JsonTokens tokens;
     Error *error;
 
     Buffer string; /* as it was written, from its first quote */
@@ -88,10 +88,9 @@ static bool end_value(Parser *parser)
     return value != NULL;
 }
 
-static int pass_scalar(Parser *parser, JsonKind kind, View text, View written)
+static bool pass_scalar(Parser *parser, JsonKind kind, View text)
 {
-    if (parser->stream->depth == 0)
-        return fail(parser->error, "it is not a JSON object");
+    View written = kind == JSON_STRING ? buffer_view(&parser->string) : text;
     Json *json = begin_value(parser, kind, text);
     bool is_unfinished =
         kind == JSON_STRING && parser->is_long && !parser->reader->shortens_strings;
@@ -102,108 +101,56 @@ static int pass_scalar(Parser *parser, JsonKind kind, View text, View written)
     return end_value(parser);
 }
 
-static int on_null(void *parser)
+static bool begin_container(Parser *parser, JsonKind kind)
 {
-    return pass_scalar(parser, JSON_NULL, VIEW("null"), VIEW("null"));
+    if (parser->stream->depth == JSON_DEPTH_LIMIT)
+        return fail(parser->error, "it is nested more than %d deep", JSON_DEPTH_LIMIT);
+    Json *json = begin_value(parser, kind, (View){0});
+    if (json)
+        (kind == JSON_OBJECT ? json_begin_object : json_begin_array)(json);
+    buffer_truncate(&parser->keys[++parser->stream->depth], 0);
+    return true;
 }
 
-static int on_bool(void *parser, int truth)
-{
-    View text = view_of(truth ? "true" : "false");
-    return pass_scalar(parser, JSON_BOOL, text, text);
-}
-
-static int on_number(void *parser, const char *text, size_t length)
-{
-    return pass_scalar(parser, JSON_NUMBER, (View){text, length}, (View){text, length});
-}
-
-static int on_string(void *context, const unsigned char *text, size_t length)
+static bool on_value(void *context, JsonKind kind, View text)
 {
     Parser *parser = context;
-    return pass_scalar(parser, JSON_STRING, (View){(const char *)text, length},
-                       buffer_view(&parser->string));
+    if (parser->stream->depth == 0 && kind != JSON_OBJECT)
+        return fail(parser->error, "it is not a JSON object");
+    return kind == JSON_OBJECT || kind == JSON_ARRAY ? begin_container(parser, kind)
+                                                     : pass_scalar(parser, kind, text);
 }
 
-static int on_key(void *context, const unsigned char *text, size_t length)
+static bool on_key(void *context, View text)
 {
     Parser *parser = context;
     Buffer *key = &parser->keys[parser->stream->depth];
     buffer_truncate(key, 0);
-    buffer_add(key, (View){(const char *)text, length});
+    buffer_add(key, text);
     buffer_add(&parser->written_key, parser->is_long ? STAND_IN : buffer_view(&parser->string));
     parser->key_is_long = parser->is_long;
     return true;
 }
 
-static int begin_container(Parser *parser, JsonKind kind, void (*write)(Json *))
+static bool on_end(void *context, JsonKind kind)
 {
-    if (parser->stream->depth == 0 && kind != JSON_OBJECT)
-        return fail(parser->error, "it is not a JSON object");
-    if (parser->stream->depth == JSON_DEPTH_LIMIT)
-        return fail(parser->error, "it is nested more than %d deep", JSON_DEPTH_LIMIT);
-    Json *json = begin_value(parser, kind, (View){0});
-    if (json)
-        write(json);
-    buffer_truncate(&parser->keys[++parser->stream->depth], 0);
-    return true;
-}
-
-static int end_container(Parser *parser, void (*write)(Json *))
-{
+    Parser *parser = context;
     if (--parser->stream->depth == 0 && parser->reader->on_end)
         parser->reader->on_end(parser->stream, &parser->out);
     Json *json = destination(parser);
     if (json)
-        write(json);
+        (kind == JSON_OBJECT ? json_end_object : json_end_array)(json);
     return end_value(parser);
 }
 
-static int on_object(void *parser)
+static bool explain_failure(Parser *parser)
 {
-    return begin_container(parser, JSON_OBJECT, json_begin_object);
-}
-
-static int on_object_end(void *parser)
-{
-    return end_container(parser, json_end_object);
-}
-
-static int on_array(void *parser)
-{
-    return begin_container(parser, JSON_ARRAY, json_begin_array);
-}
-
-static int on_array_end(void *parser)
-{
-    return end_container(parser, json_end_array);
-}
-
-static const yajl_callbacks CALLBACKS = {
-    .yajl_null = on_null,
-    .yajl_boolean = on_bool,
-    .yajl_number = on_number,
-    .yajl_string = on_string,
-    .yajl_start_map = on_object,
-    .yajl_map_key = on_key,
-    .yajl_end_map = on_object_end,
-    .yajl_start_array = on_array,
-    .yajl_end_array = on_array_end,
-};
-
-static bool check(Parser *parser, yajl_status status)
-{
-    if (status != yajl_status_error)
-        return status == yajl_status_ok;
-    unsigned char *message = allocated(yajl_get_error(parser->yajl, false, NULL, 0));
-    fail(parser->error, "it is not JSON: %.*s", (int)strcspn((char *)message, ".\n"), message);
-    yajl_free_error(parser->yajl, message);
-    return false;
+    return parser->tokens.is_malformed && fail_while(parser->error, "it is not JSON");
 }
 
 static bool parse(Parser *parser, View bytes)
 {
-    return check(parser, yajl_parse(parser->yajl, (const unsigned char *)bytes.data, bytes.length));
+    return json_tokens_take(&parser->tokens, bytes, parser->error) || explain_failure(parser);
 }
 
 static bool take_between_strings(Parser *parser, View *input)
@@ -283,7 +230,7 @@ static bool finish(BodyFilter *filter, Buffer *out, Error *error)
     Parser *parser = resume(filter, out, error);
     if (parser->in_string)
         return fail(error, "it is not JSON: it ends within a string");
-    return check(parser, yajl_complete_parse(parser->yajl));
+    return json_tokens_finish(&parser->tokens, error) || explain_failure(parser);
 }
 
 static void free_stream(BodyFilter *filter)
@@ -292,7 +239,7 @@ static void free_stream(BodyFilter *filter)
     Parser *parser = stream->parser;
     if (parser->reader->on_free)
         parser->reader->on_free(stream);
-    yajl_free(parser->yajl);
+    json_tokens_close(&parser->tokens);
     for (size_t i = 0; i < COUNT(parser->keys); i++)
         buffer_free(&parser->keys[i]);
     buffer_free(&parser->string);
@@ -306,12 +253,13 @@ static void free_stream(BodyFilter *filter)
 
 BodyFilter *json_stream_open(JsonStream *stream, const JsonReader *reader)
 {
+    static const JsonTokenHandler HANDLER = {on_value, on_key, on_end};
     Parser *parser = NEW(Parser);
     parser->stream = stream;
     parser->reader = reader;
-    parser->yajl = allocated(yajl_alloc(&CALLBACKS, NULL, parser));
+    parser->tokens = (JsonTokens){&HANDLER, .context = parser};
     /* Clients put up with a description that is not UTF-8. */
-    yajl_config(parser->yajl, yajl_dont_validate_strings, 1);
+    json_tokens_open(&parser->tokens, false);
     *stream = (JsonStream){{take, finish, free_stream}, .parser = parser};
     return &stream->filter;
 }

@@ -1,4 +1,4 @@
-/* Paths and folders, as a jail's builders need them. */
+/* Comparing and joining paths as text, and listing and removing folders. */
 #pragma once
 
 #include <dirent.h>

@@ -11,9 +11,9 @@
  * linear in the text, whoever writes that, and more only for a secret that repeats its own start.
  */
 #include <ctype.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 
+#include "base/encoding.h"
 #include "base/escapes.h"
 #include "base/memory.h"
 #include "base/redactor_search.h"
@@ -146,8 +146,8 @@ static void add_base64(Redactor *redactor, View secret, size_t shift)
     buffer_add(&plain, (View){"..", shift});
     buffer_add(&plain, secret);
     size_t length = buffer_length(&plain), start = (8 * shift + 5) / 6, end = 8 * length / 6;
-    char *text = buffer_reserve(&scratch, 2 * length + 1);
-    EVP_EncodeBlock((uint8_t *)text, (const uint8_t *)buffer_data(&plain), (int)length);
+    base64_add(&scratch, buffer_view(&plain));
+    char *text = buffer_data(&scratch);
     add_pattern(redactor, (View){text + start, end - start});
     for (size_t i = start; i < end; i++)
         text[i] = (char)(text[i] == '+' ? '-' : text[i] == '/' ? '_' : text[i]);

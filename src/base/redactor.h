@@ -7,8 +7,7 @@
 
 #include "base/body_filter.h"
 
-/* A shorter secret is not looked for: it occurs by chance, and covering it would show what it is.
- */
+/* A shorter secret is not looked for: it occurs by chance, and covering it would give it away. */
 enum { SHORTEST_REDACTED = 6 };
 
 typedef struct Redactor Redactor;

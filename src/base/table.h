@@ -29,3 +29,6 @@ void *table_next(const Table *table, size_t *position);
 
 /* Frees neither keys nor values. */
 void table_free(Table *table);
+
+/* Also gives each value to `free`. */
+void table_free_values(Table *table);

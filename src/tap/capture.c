@@ -90,8 +90,7 @@ static bool activate(pcap_t *pcap, const Settings *settings)
         return false;
     if (!settings->filter)
         return true;
-    /* Not by "inbound" in the filter: libpcap also runs that itself on the first frames, and
-     * cannot. */
+    /* Not by "inbound" in the filter: libpcap filters the first frames itself, and lacks that. */
     int on = 1;
     if (setsockopt(PCAP(pcap_fileno)(pcap), SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof on) !=
         0)

@@ -93,9 +93,8 @@ static bool build(void *state, Error *error)
     if (unshare(CLONE_NEWNET) != 0)
         return fail_errno(error, "cannot make a network namespace");
     for (size_t i = 0; i < COUNT(SETTINGS); i++) {
-        Error ignored;
-        if (!file_write(SETTINGS[i].path, view_of(SETTINGS[i].value), 0, &ignored))
-            continue;
+        UNUSED bool is_set =
+            file_write(SETTINGS[i].path, view_of(SETTINGS[i].value), 0, &(Error){0});
     }
     return open_namespace("/proc/self/ns/net", &gateway->network_namespace, error) &&
            netlink_bring_up("lo", NULL, 0, error) && netlink_make_all_local(error) &&

@@ -17,8 +17,7 @@
 #define GUEST_MAC "02:77:65:69:72:02"
 #define GUEST_LINK "eth0"
 #define GATEWAY_LINK "guest"
-/* The agent binds the guest's sockets, and a bound one keeps its port from all others in TIME-WAIT.
- */
+/* The agent binds the guest's sockets, and a bound one holds its port all through TIME-WAIT. */
 #define GUEST_LINGERING_SETTING "/proc/sys/net/ipv4/tcp_max_tw_buckets"
 #define GUEST_MOST_LINGERING "4096"
 enum { GATEWAY_PORT = 1, GATEWAY_MTU = 65520 };

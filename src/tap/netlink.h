@@ -1,5 +1,4 @@
-/* The few changes to links, addresses and routes that a gateway needs, in the caller's namespace.
- */
+/* The changes to links, addresses and routes that a gateway needs, in the caller's namespace. */
 #pragma once
 
 #include "base/error.h"

@@ -97,7 +97,7 @@ typedef enum {
     FIELD_OMITTED,
     FIELD_PORT,
     FIELD_LENGTH,
-    FIELD_COUNT,
+    FIELD_COUNT, /* of the packets or lookups that one record stands for */
     FIELD_CONNECTION,
     FIELD_REQUEST,
     FIELD_STATUS,
@@ -131,7 +131,7 @@ typedef enum {
     FIELD_LIMITS,
     FIELD_LABELS,
     FIELD_FILES,
-    FIELD_TOTAL,
+    FIELD_TOTAL, /* no field: how many there are */
 } RecordField;
 
 typedef enum { AUTHOR_SUPERVISOR, AUTHOR_SIDECAR } Author;

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-enum { TEXT_LIMIT = 512, RECENT_LIMIT = 8192 };
+enum { TEXT_LIMIT = 512, LOOKBACK_LIMIT = 8192 };
 
 typedef enum { TIME, HOST, METHOD, PATH, PURL, REASON, RULE, DETAIL, TEXT_COUNT } Text;
 
@@ -18,23 +18,23 @@ typedef struct Refusal {
     View texts[TEXT_COUNT]; /* owned */
 } Refusal;
 
-typedef struct Link {
+typedef struct LookbackSlot {
     uint64_t number, value;
-} Link;
+} LookbackSlot;
 
-static void remember(Recent *recent, uint64_t number, uint64_t value)
+static void remember(Lookback *lookback, uint64_t number, uint64_t value)
 {
-    while (recent->count <= number % RECENT_LIMIT)
-        *APPEND(recent->slots, recent->count) = (Link){0};
-    recent->slots[number % RECENT_LIMIT] = (Link){number, value};
+    while (lookback->count <= number % LOOKBACK_LIMIT)
+        *APPEND(lookback->slots, lookback->count) = (LookbackSlot){0};
+    lookback->slots[number % LOOKBACK_LIMIT] = (LookbackSlot){number, value};
 }
 
 /* 0 if it is not known. */
-static uint64_t recall(const Recent *recent, uint64_t number)
+static uint64_t recall(const Lookback *lookback, uint64_t number)
 {
-    size_t slot = number % RECENT_LIMIT;
-    return number && slot < recent->count && recent->slots[slot].number == number
-               ? recent->slots[slot].value
+    size_t slot = number % LOOKBACK_LIMIT;
+    return number && slot < lookback->count && lookback->slots[slot].number == number
+               ? lookback->slots[slot].value
                : 0;
 }
 
@@ -128,8 +128,7 @@ static void json_refusal(Json *json, const Refusal *refusal)
     json_number(json_key(json, "seq"), refusal->seq);
     json_string(json_key(json, "type"), schema_type_name(refusal->type));
     for (Text text = 0; text < TEXT_COUNT; text++)
-        if (refusal->texts[text].length > 0)
-            json_string(json_key(json, TEXT_NAMES[text]), refusal->texts[text]);
+        json_text_if_any(json, TEXT_NAMES[text], refusal->texts[text]);
     if (refusal->port)
         json_number(json_key(json, "port"), refusal->port);
     if (refusal->count > 1)

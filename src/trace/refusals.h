@@ -6,11 +6,11 @@
 
 enum { REFUSALS_KEPT = 1000 };
 
-/* What is known of each of the latest so many numbers. */
+/* A number for each of the latest few thousand connections or requests. */
 typedef struct {
-    struct Link *slots;
+    struct LookbackSlot *slots;
     size_t count;
-} Recent;
+} Lookback;
 
 /* Which refusals are wanted. With no command, it is all of them. */
 typedef struct {
@@ -24,8 +24,9 @@ typedef struct {
 typedef struct {
     struct Refusal *items; /* in the log's order */
     size_t count;
-    uint64_t last_forgotten;      /* its seq */
-    Recent commands, connections; /* of connections, and of requests */
+    uint64_t last_forgotten; /* its seq */
+    Lookback commands;       /* by connection */
+    Lookback connections;    /* by request */
 } Refusals;
 
 /*

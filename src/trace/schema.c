@@ -1,7 +1,6 @@
 #include "trace/schema.h"
 
-#include <openssl/evp.h>
-
+#include "base/encoding.h"
 #include "base/json.h"
 #include "base/json_read.h"
 #include "base/wire.h"
@@ -346,9 +345,7 @@ static void add_exact_bytes(Buffer *out, View name, View bytes)
     buffer_add(out, VIEW(",\""));
     buffer_add(out, name);
     buffer_add(out, VIEW("_base64\":\""));
-    unsigned char *room = (unsigned char *)buffer_reserve(out, (bytes.length + 2) / 3 * 4 + 1);
-    int length = EVP_EncodeBlock(room, (const unsigned char *)bytes.data, (int)bytes.length);
-    buffer_commit(out, (size_t)length);
+    base64_add(out, bytes);
     buffer_add_byte(out, '"');
 }
 

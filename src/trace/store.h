@@ -28,6 +28,7 @@ typedef struct {
 /* The sandboxes that have a log, by name. A state folder that does not exist has none. */
 bool store_list(const char *state, Sandboxes *sandboxes, Error *error) MUST_USE;
 void sandboxes_free(Sandboxes *sandboxes);
+#define AUTO_SANDBOXES __attribute__((cleanup(sandboxes_free)))
 
 /*
  * A log's parts are known by the `seq` of their first records. Part 1 is the log's own path, and

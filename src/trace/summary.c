@@ -277,12 +277,6 @@ void summary_print(const Summary *summary, Buffer *out)
     }
 }
 
-static void json_text_if_any(Json *json, const char *key, const Buffer *text)
-{
-    if (buffer_length(text) > 0)
-        json_string(json_key(json, key), buffer_view(text));
-}
-
 static void json_listing(Json *json, const Listing *listing)
 {
     json_begin_array(json);
@@ -290,12 +284,12 @@ static void json_listing(Json *json, const Listing *listing)
         const Tally *tally = listing->items[i];
         json_begin_object(json);
         json_string(json_key(json, "type"), schema_type_name(tally->type));
-        json_text_if_any(json, "host", &tally->host);
+        json_text_if_any(json, "host", buffer_view(&tally->host));
         if (tally->port)
             json_number(json_key(json, "port"), tally->port);
-        json_text_if_any(json, "reason", &tally->reason);
-        json_text_if_any(json, "rule", &tally->rule);
-        json_text_if_any(json, "detail", &tally->detail);
+        json_text_if_any(json, "reason", buffer_view(&tally->reason));
+        json_text_if_any(json, "rule", buffer_view(&tally->rule));
+        json_text_if_any(json, "detail", buffer_view(&tally->detail));
         json_number(json_key(json, "count"), tally->count);
         json_end_object(json);
     }

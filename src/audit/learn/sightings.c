@@ -126,7 +126,7 @@ static void await_response(Visit *visit, Waiting *slot, const Match *match)
         return;
     }
     settle(visit, slot, NULL);
-    *slot = (Waiting){json_member_number(match->record, "request"), string_copy(match->line)};
+    *slot = (Waiting){match_number(match, "request"), string_copy(match->line)};
     visit->waiting_count++;
     visit->waiting_bytes += strlen(slot->line);
 }
@@ -134,7 +134,7 @@ static void await_response(Visit *visit, Waiting *slot, const Match *match)
 static void on_match(void *context, const Match *match)
 {
     Visit *visit = context;
-    uint64_t request = json_member_number(match->record, "request");
+    uint64_t request = match_number(match, "request");
     Waiting *slot = &visit->waiting[request % WAITING_SLOTS];
     if (match->type == RECORD_POLICY)
         enter_policy(visit, match->record);

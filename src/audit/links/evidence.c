@@ -40,8 +40,7 @@ static size_t take_quoted(View text, size_t at, Buffer *word)
     return at + 1;
 }
 
-/* Takes a word, without its quotes, off `rest`. False if what it took was a blank or an operator.
- */
+/* Takes a word, without its quotes, off `rest`. False if it took a blank or an operator. */
 static bool take_word(View *rest, Buffer *word)
 {
     buffer_truncate(word, 0);
@@ -144,8 +143,7 @@ static void add_elements(Buffer *form, const JsonValue *array)
             add_word(form, word->text);
 }
 
-/* As an argv, and as the rest of one whose program is the string before: {"cmd": C, "args": [..]}.
- */
+/* As an argv, and as the arguments of the string before it: {"cmd": C, "args": [..]}. */
 static void add_array(CallEvidence *call, const JsonValue *array, View program)
 {
     AUTO_BUFFER Buffer form = {0};

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "audit/trail.h"
+#include "audit/match.h"
 
 typedef struct Linker Linker;
 

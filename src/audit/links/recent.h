@@ -1,5 +1,4 @@
-/* Values by number, of which only the most recently used are kept. Set `budget`, and zero the rest.
- */
+/* Values by number, of which the most recently used are kept. Set `budget`, and zero the rest. */
 #pragma once
 
 #include <sys/queue.h>

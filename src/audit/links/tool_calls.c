@@ -17,8 +17,6 @@ enum {
     MOST_OPEN = 128,
     MOST_LATER_QUESTIONS = 8,
     MOST_NESTED = 16,
-    ARGUMENTS_LIMIT = 64 * KIB,
-    NAME_LIMIT = 1 * KIB,
     /* Bytes to compare. Without a limit, crafted calls and processes would stall every query. */
     EFFORT_PER_PROCESS = 8 * KIB,
     EFFORT_IN_RESERVE = 256 * MIB,
@@ -109,13 +107,6 @@ static void open_call(ToolCalls *calls, Question question, ToolCall call)
                                                      .open_until = UINT64_MAX};
 }
 
-void tool_call_read(const JsonValue *element, ToolCall *call)
-{
-    call->id = view_first(json_member_text(element, "id"), NAME_LIMIT);
-    call->name = view_first(json_member_text(element, "name"), NAME_LIMIT);
-    call->arguments = view_first(json_member_text(element, "arguments"), ARGUMENTS_LIMIT);
-}
-
 void tool_calls_note_reply(ToolCalls *calls, Question question, const JsonValue *llm)
 {
     note_question(calls, question);
@@ -158,8 +149,7 @@ static Fit fit_of(ToolCalls *calls, Open *open, const Runner *runner,
     return is_stale || fit.kind < open->taken ? (Fit){0} : fit;
 }
 
-/* A call of several commands takes several processes, so having had one does not count against it.
- */
+/* A call of several commands takes several processes, so having had one does not serve it. */
 static bool is_served(const Candidate *candidate)
 {
     return candidate->open->taken && !candidate->fit.is_partial;

@@ -1,7 +1,7 @@
 /* The tool calls that models have asked for in one sandbox, and which of them a process runs. */
 #pragma once
 
-#include "audit/trail.h"
+#include "audit/match.h"
 
 typedef struct ToolCalls ToolCalls;
 
@@ -27,8 +27,10 @@ typedef struct {
 /* Whether any call is waiting for a process. */
 bool tool_calls_are_open(const ToolCalls *calls);
 
-/* The call's number, or 0 if none fits. Several that fit equally well, or too much to compare, give
- * 0 and `is_ambiguous`. */
+/*
+ * The call's number, or 0 if none fits. Several that fit equally well, or too much to compare, give
+ * 0 and `is_ambiguous`.
+ */
 uint64_t tool_calls_choose(ToolCalls *calls, const Runner *runner, bool *is_ambiguous);
 
 /* With its `outer` calls. NULL once it is forgotten. Lasts until `calls` is next used. */

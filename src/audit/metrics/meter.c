@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "audit/query/query.h"
 #include "base/memory.h"
+#include "trace/log.h"
 #include "trace/pairing.h"
 
 enum { PAIRING_SLOTS = 256 };
@@ -51,19 +51,9 @@ static void add(Meter *meter, Metric metric, LabelValues values, uint64_t amount
     *series_at(meter->series, metric, values) += amount;
 }
 
-static View text_of(const Match *match, const char *field)
-{
-    return json_member_text(match->record, field);
-}
-
-static uint64_t number_of(const Match *match, const char *field)
-{
-    return json_member_number(match->record, field);
-}
-
 static void observe(Meter *meter, Metric histogram, const Match *match)
 {
-    uint64_t duration = number_of(match, "duration_us");
+    uint64_t duration = match_number(match, "duration_us");
     series_observe(meter->series, histogram, (Microseconds)MIN(duration, (uint64_t)INT64_MAX));
 }
 
@@ -77,25 +67,26 @@ static View verdict_of(const Match *match)
 static bool pairs_up(Meter *meter, const Match *match, const uint64_t *counter)
 {
     return json_member(match->record, "connection") &&
-           pairing_repeats(meter->pairings, PAIRING_SLOTS, number_of(match, "connection"), counter,
-                           match->type);
+           pairing_repeats(meter->pairings, PAIRING_SLOTS, match_number(match, "connection"),
+                           counter, match->type);
 }
 
 static void count_refusal(Meter *meter, const Match *match)
 {
     if (!match_is_refused(match))
         return;
-    uint64_t *counter = series_at(meter->series, METRIC_REFUSALS, LABELS(text_of(match, "reason")));
+    uint64_t *counter =
+        series_at(meter->series, METRIC_REFUSALS, LABELS(match_text(match, "reason")));
     if (!pairs_up(meter, match, counter))
-        *counter += MAX(number_of(match, "count"), 1);
+        *counter += MAX(match_number(match, "count"), 1);
 }
 
 static void count_credentials(Meter *meter, const Match *match)
 {
-    bool is_misuse = view_equals(text_of(match, "reason"), VIEW("credential_misuse"));
+    bool is_misuse = view_equals(match_text(match, "reason"), VIEW("credential_misuse"));
     if (!is_misuse && match_is_refused(match))
         return;
-    for (View names = text_of(match, "credential"), name; view_next(&names, ',', &name);)
+    for (View names = match_text(match, "credential"), name; view_next(&names, ',', &name);)
         add(meter, is_misuse ? METRIC_CREDENTIAL_MISUSES : METRIC_CREDENTIAL_USES, LABELS(name), 1);
 }
 
@@ -104,23 +95,23 @@ static void count_request(Meter *meter, const Match *match)
     add(meter, METRIC_REQUESTS, LABELS(verdict_of(match)), 1);
     add(meter, METRIC_UNATTRIBUTED, NO_LABELS, match->links.unattributed);
     if (match_is_denied(match) && !match_is_refused(match))
-        add(meter, METRIC_OBSERVED, LABELS(text_of(match, "reason")), 1);
+        add(meter, METRIC_OBSERVED, LABELS(match_text(match, "reason")), 1);
     count_refusal(meter, match);
     count_credentials(meter, match);
 }
 
 static void count_transfer(Meter *meter, const Match *match)
 {
-    add(meter, METRIC_SENT, NO_LABELS, number_of(match, "bytes_sent"));
-    add(meter, METRIC_RECEIVED, NO_LABELS, number_of(match, "bytes_received"));
-    if (!match_is_denied(match) && text_of(match, "reason").length > 0)
-        add(meter, METRIC_FAULTS, LABELS(text_of(match, "reason")), 1);
+    add(meter, METRIC_SENT, NO_LABELS, match_number(match, "bytes_sent"));
+    add(meter, METRIC_RECEIVED, NO_LABELS, match_number(match, "bytes_received"));
+    if (!match_is_denied(match) && match_text(match, "reason").length > 0)
+        add(meter, METRIC_FAULTS, LABELS(match_text(match, "reason")), 1);
     count_refusal(meter, match);
 }
 
 static void count_response(Meter *meter, const Match *match)
 {
-    const char class[] = {(char)('0' + MIN(number_of(match, "status") / 100, 9)), 'x', 'x', 0};
+    const char class[] = {(char)('0' + MIN(match_number(match, "status") / 100, 9)), 'x', 'x', 0};
     add(meter, METRIC_RESPONSES, LABELS(view_of(class)), 1);
     add(meter, METRIC_SCRUBBED, NO_LABELS, json_member(match->record, "scrubbed") != NULL);
     observe(meter, METRIC_REQUEST_DURATION, match);
@@ -141,7 +132,7 @@ static void count_lookup(Meter *meter, const Match *match)
 static void count_package(Meter *meter, const Match *match)
 {
     View ecosystem, name;
-    view_cut(view_after(text_of(match, "purl"), strlen("pkg:")), '/', &ecosystem, &name);
+    view_cut(view_after(match_text(match, "purl"), strlen("pkg:")), '/', &ecosystem, &name);
     add(meter, METRIC_PACKAGES, LABELS(ecosystem, verdict_of(match)), 1);
 }
 
@@ -151,11 +142,11 @@ static void count_model_call(Meter *meter, const Match *match)
         const char *kind, *field;
     } TOKENS[] = {
         {"input", "input_tokens"}, {"cached", "cached_tokens"}, {"output", "output_tokens"}};
-    View provider = text_of(match, "provider");
+    View provider = match_text(match, "provider");
     add(meter, METRIC_MODEL_CALLS, LABELS(provider), 1);
     for (size_t i = 0; i < COUNT(TOKENS); i++)
         add(meter, METRIC_TOKENS, LABELS(provider, view_of(TOKENS[i].kind)),
-            MIN(number_of(match, TOKENS[i].field), MOST_TOKENS));
+            MIN(match_number(match, TOKENS[i].field), MOST_TOKENS));
     const JsonValue *calls = json_member(match->record, "tool_calls");
     for (const JsonValue *call = NULL; (call = json_next(calls, call));)
         add(meter, METRIC_TOOL_CALLS, LABELS(provider), 1);
@@ -163,26 +154,26 @@ static void count_model_call(Meter *meter, const Match *match)
 
 static void count_credential_event(Meter *meter, const Match *match)
 {
-    add(meter, METRIC_CREDENTIAL_EVENTS, LABELS(text_of(match, "cause")), 1);
+    add(meter, METRIC_CREDENTIAL_EVENTS, LABELS(match_text(match, "cause")), 1);
 }
 
 static void count_command(Meter *meter, const Match *match)
 {
-    add(meter, METRIC_COMMANDS, LABELS(text_of(match, "cause")), 1);
+    add(meter, METRIC_COMMANDS, LABELS(match_text(match, "cause")), 1);
     observe(meter, METRIC_COMMAND_DURATION, match);
 }
 
 static void count_start(Meter *meter, const Match *match)
 {
-    add(meter, METRIC_STARTS, LABELS(text_of(match, "isolation")), 1);
+    add(meter, METRIC_STARTS, LABELS(match_text(match, "isolation")), 1);
 }
 
 /* Whether a killed sandbox's log is read before or after its recovery is chance. */
 static void count_end(Meter *meter, const Match *match)
 {
-    View cause = text_of(match, "cause");
-    add(meter, METRIC_ENDS, LABELS(view_equals(cause, VIEW("recovered")) ? VIEW("killed") : cause),
-        1);
+    View cause = match_text(match, "cause");
+    add(meter, METRIC_ENDS,
+        LABELS(view_equals(cause, VIEW(CAUSE_RECOVERED)) ? VIEW("killed") : cause), 1);
 }
 
 static void (*const COUNTERS[RECORD_TYPE_COUNT + 1])(Meter *meter, const Match *match) = {
@@ -197,7 +188,7 @@ static void (*const COUNTERS[RECORD_TYPE_COUNT + 1])(Meter *meter, const Match *
 static void follow_state(Meter *meter, const Match *match)
 {
     if (match->type == RECORD_SANDBOX_START && !meter->isolation)
-        meter->isolation = string_copy(text_of(match, "isolation"));
+        meter->isolation = string_copy(match_text(match, "isolation"));
     if (match->type == RECORD_SANDBOX_START || match->type == RECORD_SANDBOX_RESUME)
         enter_state(meter, "running");
     else if (match->type == RECORD_SANDBOX_PAUSE)

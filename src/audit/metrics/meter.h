@@ -1,8 +1,8 @@
 /* What each record of one sandbox's log adds to the metrics. */
 #pragma once
 
+#include "audit/match.h"
 #include "audit/metrics/series.h"
-#include "audit/trail.h"
 
 typedef struct Meter Meter;
 

@@ -19,7 +19,7 @@ typedef struct {
     Survey *survey;
     Meter *meter; /* NULL once the log has ended */
     uint64_t seq;
-    char *sandbox;
+    char sandbox[];
 } Surveyed;
 
 struct Survey {
@@ -34,7 +34,6 @@ struct Survey {
 static void forget(Survey *survey, Surveyed *log)
 {
     table_remove(&survey->logs, view_of(log->sandbox));
-    free(log->sandbox);
     free(log);
 }
 
@@ -75,9 +74,11 @@ static void *on_log(void *context, const char *sandbox)
     if (table_get(&survey->logs, view_of(sandbox)) || is_history(survey, sandbox))
         return NULL;
     sweep(survey);
-    Surveyed *log = NEW(Surveyed);
-    *log = (Surveyed){survey, meter_new(survey->series, survey->since), 0,
-                      string_copy(view_of(sandbox))};
+    size_t size = strlen(sandbox) + 1;
+    Surveyed *log = allocate(1, sizeof *log + size);
+    log->survey = survey;
+    log->meter = meter_new(survey->series, survey->since);
+    memcpy(log->sandbox, sandbox, size);
     table_put(&survey->logs, view_of(log->sandbox), log);
     return log;
 }
@@ -113,12 +114,7 @@ Survey *survey_new(const char *state, Microseconds since)
 void survey_free(Survey *survey)
 {
     follower_free(survey->follower);
-    size_t position = 0;
-    for (Surveyed *log; (log = table_next(&survey->logs, &position));) {
-        free(log->sandbox);
-        free(log);
-    }
-    table_free(&survey->logs);
+    table_free_values(&survey->logs);
     series_free(survey->series);
     free(survey);
 }
@@ -140,7 +136,7 @@ typedef struct {
 
 static void add_unsent(const Survey *survey, const char *backlog, Unsent *unsent)
 {
-    __attribute__((cleanup(sandboxes_free))) Sandboxes owed = {0};
+    AUTO_SANDBOXES Sandboxes owed = {0};
     backlog_list(backlog, &owed);
     for (size_t i = 0; i < owed.count; i++) {
         const Surveyed *log = table_get(&survey->logs, view_of(owed.ids[i]));
@@ -154,7 +150,7 @@ static void add_unsent(const Survey *survey, const char *backlog, Unsent *unsent
 
 static void measure_backlogs(Survey *survey, const char *signal)
 {
-    __attribute__((cleanup(sandboxes_free))) Sandboxes backlogs = {0};
+    AUTO_SANDBOXES Sandboxes backlogs = {0};
     backlog_list_paths(survey->state, signal, &backlogs);
     Unsent unsent = {0};
     for (size_t i = 0; i < backlogs.count; i++)

@@ -1,7 +1,7 @@
 /* The members of an `attributes` array in OTLP/JSON, which the caller opens and closes. */
 #pragma once
 
-#include "audit/trail.h"
+#include "audit/match.h"
 #include "base/json.h"
 
 /* An empty text is left out, and a long one is cut. */

@@ -34,7 +34,8 @@ char *backlog_home_path(const char *state)
 char *backlog_path(const char *state, const char *signal, const char *url)
 {
     Hash hash = hash_of(view_of(url));
-    return string_format("%s/otlp/%s-%.16s", state, signal, hash.digits);
+    AUTO_FREE char *home = backlog_home_path(state);
+    return string_format("%s/%s-%.16s", home, signal, hash.digits);
 }
 
 static bool make_folder(const char *backlog, const char *name, Error *error)
@@ -141,21 +142,24 @@ bool backlog_settle(const char *backlog, const char *sandbox, Error *error)
            fail_errno(error, "cannot move %s", unsent);
 }
 
-static void list_backlogs(const char *state, Sandboxes *names)
+void backlog_list_paths(const char *state, const char *signal, Sandboxes *paths)
 {
-    AUTO_FREE char *path = backlog_home_path(state);
-    list_folder(path, names);
+    AUTO_FREE char *home = backlog_home_path(state);
+    AUTO_SANDBOXES Sandboxes names = {0};
+    list_folder(home, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (view_starts_with(view_of(names.ids[i]), view_of(signal)))
+            *APPEND(paths->ids, paths->count) = string_format("%s/%s", home, names.ids[i]);
 }
 
 uint64_t backlog_sent_to_all(const char *state, const char *sandbox)
 {
-    __attribute__((cleanup(sandboxes_free))) Sandboxes names = {0};
-    list_backlogs(state, &names);
+    AUTO_SANDBOXES Sandboxes backlogs = {0};
+    backlog_list_paths(state, NULL, &backlogs);
     uint64_t least = UINT64_MAX;
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *backlog = string_format("%s/otlp/%s", state, names.ids[i]);
+    for (size_t i = 0; i < backlogs.count; i++) {
         Sent sent;
-        if (backlog_peek(backlog, sandbox, &sent))
+        if (backlog_peek(backlogs.ids[i], sandbox, &sent))
             least = MIN(least, sent.seq);
     }
     return least;
@@ -163,21 +167,12 @@ uint64_t backlog_sent_to_all(const char *state, const char *sandbox)
 
 void backlog_forget(const char *state, const char *sandbox)
 {
-    __attribute__((cleanup(sandboxes_free))) Sandboxes names = {0};
-    list_backlogs(state, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *backlog = string_format("%s/otlp/%s", state, names.ids[i]);
-        AUTO_FREE char *unsent = unsent_path(backlog, sandbox), *sent = sent_path(backlog, sandbox);
+    AUTO_SANDBOXES Sandboxes backlogs = {0};
+    backlog_list_paths(state, NULL, &backlogs);
+    for (size_t i = 0; i < backlogs.count; i++) {
+        AUTO_FREE char *unsent = unsent_path(backlogs.ids[i], sandbox);
+        AUTO_FREE char *sent = sent_path(backlogs.ids[i], sandbox);
         unlink(unsent);
         unlink(sent);
     }
-}
-
-void backlog_list_paths(const char *state, const char *signal, Sandboxes *paths)
-{
-    __attribute__((cleanup(sandboxes_free))) Sandboxes names = {0};
-    list_backlogs(state, &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (view_starts_with(view_of(names.ids[i]), view_of(signal)))
-            *APPEND(paths->ids, paths->count) = string_format("%s/otlp/%s", state, names.ids[i]);
 }

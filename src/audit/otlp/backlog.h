@@ -39,7 +39,7 @@ uint64_t backlog_sent_to_all(const char *state, const char *sandbox);
 /* For a log that is gone. */
 void backlog_forget(const char *state, const char *sandbox);
 
-/* The folders of all addresses that take `signal`. */
+/* The folders of all addresses that take `signal`, or any signal for NULL. */
 void backlog_list_paths(const char *state, const char *signal, Sandboxes *paths);
 
 /* The folder that all backlogs are in. The caller frees the path. */

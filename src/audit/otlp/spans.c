@@ -1,9 +1,6 @@
 #include "audit/otlp/spans.h"
 
-#include <inttypes.h>
-
 #include "audit/otlp/attributes.h"
-#include "audit/query/query.h"
 
 /* One record's turn. */
 typedef struct {
@@ -11,16 +8,6 @@ typedef struct {
     const char *sandbox;
     const Match *match;
 } Turn;
-
-static View text_of(const Turn *turn, const char *field)
-{
-    return json_member_text(turn->match->record, field);
-}
-
-static uint64_t number_of(const Turn *turn, const char *field)
-{
-    return json_member_number(turn->match->record, field);
-}
 
 static bool has(const Turn *turn, const char *field)
 {
@@ -70,7 +57,7 @@ static void fail_with_number(OpenSpan *span, uint64_t number)
 /* A refusal and a fault are both errors. What observe mode let through is not one. */
 static void note_outcome(const Turn *turn, OpenSpan *span)
 {
-    View reason = text_of(turn, "reason"), detail = text_of(turn, "detail");
+    View reason = match_text(turn->match, "reason"), detail = match_text(turn->match, "detail");
     if (reason.length > 0 && !has(turn, "enforced"))
         span_fail(span, reason, detail.length > 0 ? detail : reason);
 }
@@ -121,11 +108,11 @@ static SpanId take_sandbox_end(const Turn *turn)
 {
     SpanId id = span_of_sandbox(turn->sandbox);
     OpenSpan *span = span_find(turn->spans, id);
-    View cause = text_of(turn, "cause");
+    View cause = match_text(turn->match, "cause");
     if (span) {
         set_text(span, "weir.cause", cause);
         if (view_ends_with(cause, VIEW("failed")))
-            span_fail(span, cause, text_of(turn, "detail"));
+            span_fail(span, cause, match_text(turn->match, "detail"));
         span_close(turn->spans, span, turn->match->time);
     }
     open_spans_close_all(turn->spans, turn->match->time);
@@ -179,11 +166,11 @@ static SpanId take_command_end(const Turn *turn)
         return id;
     copy(turn, span, FIELDS);
     attributes_copy(span_attributes(span, &(Json){0}), json_member(match->record, "files"), FILES);
-    View cause = text_of(turn, "cause");
+    View cause = match_text(turn->match, "cause");
     if (cause.length > 0 && !view_equals(cause, VIEW("exit")))
         span_fail(span, cause, (View){0});
-    else if (number_of(turn, "exit_code") != 0)
-        fail_with_number(span, number_of(turn, "exit_code"));
+    else if (match_number(turn->match, "exit_code") != 0)
+        fail_with_number(span, match_number(turn->match, "exit_code"));
     span_close(turn->spans, span, match->time);
     return id;
 }
@@ -236,17 +223,10 @@ static bool is_known_method(View method)
 /* Without the query, whose values are not recorded. */
 static void set_url(const Turn *turn, OpenSpan *span)
 {
-    View scheme = text_of(turn, "scheme"), host = text_of(turn, "host");
-    uint64_t port = number_of(turn, "port");
-    bool is_v6 = view_contains(host, VIEW(":"));
-    if (scheme.length == 0 || host.length == 0)
+    if (!has(turn, "scheme") || !has(turn, "host"))
         return;
     AUTO_BUFFER Buffer url = {0};
-    buffer_format(&url, "%.*s://%s%.*s%s", VIEW_ARGS(scheme), is_v6 ? "[" : "", VIEW_ARGS(host),
-                  is_v6 ? "]" : "");
-    if (port != (view_equals(scheme, VIEW("https")) ? 443 : 80))
-        buffer_format(&url, ":%" PRIu64, port);
-    buffer_add(&url, text_of(turn, "path"));
+    match_add_url(turn->match, &url);
     set_text(span, "url.full", buffer_view(&url));
 }
 
@@ -254,13 +234,13 @@ static SpanId take_request(const Turn *turn)
 {
     static const Renaming FIELDS[] = {
         {"credential", "weir.credential"}, {"purl", "weir.purl"}, {0}};
-    View method = text_of(turn, "method"), protocol, version;
+    View method = match_text(turn->match, "method"), protocol, version;
     bool is_known = is_known_method(method);
     OpenSpan span = draft(turn, SPAN_CLIENT, is_known ? method : VIEW("HTTP"));
     set_text(&span, "http.request.method", is_known ? method : VIEW("_OTHER"));
     set_text(&span, "http.request.method_original", is_known ? (View){0} : method);
     set_url(turn, &span);
-    view_cut(text_of(turn, "protocol"), '/', &protocol, &version);
+    view_cut(match_text(turn->match, "protocol"), '/', &protocol, &version);
     set_text(&span, "network.protocol.version", version);
     copy(turn, &span, FIELDS);
     return open_judged(turn, span);
@@ -282,8 +262,8 @@ static SpanId take_response(const Turn *turn)
         return take_other(turn);
     copy(turn, span, FIELDS);
     note_outcome(turn, span);
-    if (number_of(turn, "status") >= 400)
-        fail_with_number(span, number_of(turn, "status"));
+    if (match_number(turn->match, "status") >= 400)
+        fail_with_number(span, match_number(turn->match, "status"));
     return close_judged(turn, span);
 }
 
@@ -300,12 +280,12 @@ static SpanId take_llm(const Turn *turn)
                                       {"reason", "weir.reason"},
                                       {0}};
     OpenSpan span = draft(turn, SPAN_CLIENT, VIEW("chat")), *request = request_of(turn);
-    add_to_name(&span, text_of(turn, "model"));
+    add_to_name(&span, match_text(turn->match, "model"));
     set_text(&span, "gen_ai.operation.name", VIEW("chat"));
     copy(turn, &span, FIELDS);
     attribute_list_of(span_attributes(&span, &(Json){0}), "gen_ai.response.finish_reasons",
-                      text_of(turn, "finish_reason"));
-    if (view_equals(text_of(turn, "reason"), VIEW("model_error")))
+                      match_text(turn->match, "finish_reason"));
+    if (view_equals(match_text(turn->match, "reason"), VIEW("model_error")))
         note_outcome(turn, &span);
     if (request) {
         span.start = request->start;
@@ -329,8 +309,8 @@ static OpenSpan draft_transport(const Turn *turn, View name)
 /* A connection for HTTP has no span, since its requests do. One tunnel may try many addresses. */
 static SpanId take_connect(const Turn *turn)
 {
-    SpanId id = span_of_connection(turn->sandbox, number_of(turn, "connection"));
-    if (!has(turn, "connection") || view_equals(text_of(turn, "protocol"), VIEW("http")))
+    SpanId id = span_of_connection(turn->sandbox, match_number(turn->match, "connection"));
+    if (!has(turn, "connection") || view_equals(match_text(turn->match, "protocol"), VIEW("http")))
         return take_other(turn);
     bool is_refused = match_is_refused(turn->match);
     if (!is_refused && span_find(turn->spans, id))
@@ -344,8 +324,8 @@ static SpanId take_connect_end(const Turn *turn)
 {
     static const Renaming FIELDS[] = {
         {"bytes_sent", "weir.bytes_sent"}, {"bytes_received", "weir.bytes_received"}, {0}};
-    OpenSpan *span =
-        span_find(turn->spans, span_of_connection(turn->sandbox, number_of(turn, "connection")));
+    OpenSpan *span = span_find(
+        turn->spans, span_of_connection(turn->sandbox, match_number(turn->match, "connection")));
     if (!span)
         return take_other(turn);
     copy(turn, span, FIELDS);

@@ -4,7 +4,6 @@
 
 #include "audit/otlp/attributes.h"
 #include "audit/otlp/spans.h"
-#include "audit/query/query.h"
 #include "base/memory.h"
 #include "trace/hash.h"
 
@@ -67,7 +66,7 @@ static void add_attributes(const Translator *translator, const Match *match, Jso
                                       {0}};
     attributes_copy(json, match->record, FIELDS);
     if (match->type != RECORD_SANDBOX_START) /* whose host is weir's own */
-        attribute_text(json, "server.address", json_member_text(match->record, "host"));
+        attribute_text(json, "server.address", match_text(match, "host"));
     attributes_of_links(json, &match->links);
     attribute_flag(json, "weir.truncated", match->line.length > BODY_LIMIT);
     if (translator->is_done) {
@@ -81,8 +80,8 @@ static void add_log_record(Translator *translator, const Match *match, SpanId sp
 {
     bool is_denied = match_is_denied(match);
     OtlpTrace trace = trace_of(translator->sandbox, &match->links);
-    AUTO_FREE char *event = string_format(
-        "weir.%.*s", VIEW_ARGS(otlp_shorten(json_member_text(match->record, "type"), 64)));
+    AUTO_FREE char *event =
+        string_format("weir.%.*s", VIEW_ARGS(otlp_shorten(match_text(match, "type"), 64)));
     buffer_truncate(&translator->item, 0);
     Json json = json_onto(&translator->item);
     json_begin_object(&json);

@@ -1,9 +1,9 @@
 /* Turning one log's records, in order, into the spans or the log records of OTLP/JSON. */
 #pragma once
 
+#include "audit/match.h"
 #include "audit/otlp/batch.h"
 #include "audit/otlp/resource.h"
-#include "audit/trail.h"
 
 typedef struct Translator Translator;
 

@@ -24,8 +24,7 @@ typedef struct Candidate {
     struct Candidate *parent;
     size_t heirs; /* forks that keep a log, and snapshots */
 
-    /* Counts of its oldest parts: those that the ledger has already, that a rule reaches, that go.
-     */
+    /* Counts of its oldest parts: that the ledger has already, that a rule reaches, that go. */
     size_t entered, wanted, taken;
     const char *spared;
 

@@ -1,5 +1,4 @@
-/* Following logs. It sleeps until the kernel says that a folder has changed, or a held record is
- * due. */
+/* Following logs. It sleeps until a folder changes, or a held record is due. */
 #include <errno.h>
 #include <libgen.h>
 #include <poll.h>
@@ -32,20 +31,20 @@ typedef struct {
     size_t live_count;
     bool has_new_names;
     Microseconds patience;
-} Follower;
+} Following;
 
 /* Where it does not exist yet, the nearest folder above that does. */
-static bool watch(const Follower *follower, const char *folder, Error *error)
+static bool watch(const Following *following, const char *folder, Error *error)
 {
     const uint32_t events = IN_CREATE | IN_MOVED_TO | IN_MODIFY | IN_CLOSE_WRITE;
-    if (inotify_add_watch(follower->watcher, folder, events) >= 0)
+    if (inotify_add_watch(following->watcher, folder, events) >= 0)
         return true;
     if (errno != ENOENT || strcmp(folder, ".") == 0)
         return fail_errno(error, "cannot watch %s", folder);
     AUTO_FREE char *copy = string_copy(view_of(folder));
     /* Again, in case it was made before the watch above began. */
-    return watch(follower, dirname(copy), error) &&
-           (access(folder, F_OK) != 0 || watch(follower, folder, error));
+    return watch(following, dirname(copy), error) &&
+           (access(folder, F_OK) != 0 || watch(following, folder, error));
 }
 
 static void close_live(Live *live)
@@ -55,43 +54,43 @@ static void close_live(Live *live)
 }
 
 /* Leaves `live` closed if its log has ended. */
-static bool advance(Follower *follower, Live *live)
+static bool advance(Following *following, Live *live)
 {
-    bool goes_on = scan_advance(live->scan, &follower->patience);
+    bool goes_on = scan_advance(live->scan, &following->patience);
     if (!goes_on)
         close_live(live);
     return goes_on;
 }
 
-static void advance_all(Follower *follower)
+static void advance_all(Following *following)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < follower->live_count; i++)
-        if (advance(follower, &follower->live[i]))
-            follower->live[kept++] = follower->live[i];
-    follower->live_count = kept;
+    for (size_t i = 0; i < following->live_count; i++)
+        if (advance(following, &following->live[i]))
+            following->live[kept++] = following->live[i];
+    following->live_count = kept;
 }
 
-static void take_source(Follower *follower, const Source *source)
+static void take_source(Following *following, const Source *source)
 {
     char *path = string_copy(view_of(source->path));
-    table_put(&follower->known, view_of(path), path);
+    table_put(&following->known, view_of(path), path);
     if (!source->is_wanted)
         return;
-    Live live = {scan_open(&follower->query, path), store_parts_path(path)};
-    if (advance(follower, &live))
-        *APPEND(follower->live, follower->live_count) = live;
+    Live live = {scan_open(&following->query, path), store_parts_path(path)};
+    if (advance(following, &live))
+        *APPEND(following->live, following->live_count) = live;
 }
 
-static bool watch_all(Follower *follower, Error *error)
+static bool watch_all(Following *following, Error *error)
 {
-    for (const char *const *folder = follower->folders; *folder; folder++) {
+    for (const char *const *folder = following->folders; *folder; folder++) {
         AUTO_FREE char *logs = store_logs_path(*folder);
-        if (!watch(follower, logs, error))
+        if (!watch(following, logs, error))
             return false;
     }
-    for (size_t i = 0; i < follower->live_count; i++)
-        if (!watch(follower, follower->live[i].parts, error))
+    for (size_t i = 0; i < following->live_count; i++)
+        if (!watch(following, following->live[i].parts, error))
             return false;
     return true;
 }
@@ -104,73 +103,71 @@ static bool is_being_made(const Source *source)
 }
 
 /* Watching comes before reading, so that nothing is written unnoticed between the two. */
-static bool look_for_logs(Follower *follower, Error *error)
+static bool look_for_logs(Following *following, Error *error)
 {
     AUTO_SOURCES Sources sources = {0};
-    if (!watch_all(follower, error) || !log_sources_find(follower->folders, follower->query.filter,
-                                                         &follower->known, &sources, error))
+    if (!watch_all(following, error) ||
+        !log_sources_find(following->folders, following->query.filter, &following->known, &sources,
+                          error))
         return false;
-    follower->has_new_names = false;
+    following->has_new_names = false;
     for (size_t i = 0; i < sources.count; i++) {
         if (is_being_made(&sources.items[i]))
-            follower->has_new_names = true;
-        else if (!table_get(&follower->known, view_of(sources.items[i].path)))
-            take_source(follower, &sources.items[i]);
+            following->has_new_names = true;
+        else if (!table_get(&following->known, view_of(sources.items[i].path)))
+            take_source(following, &sources.items[i]);
     }
-    return watch_all(follower, error);
+    return watch_all(following, error);
 }
 
-static void take_events(Follower *follower)
+static void take_events(Following *following)
 {
     char events[16 * KIB];
-    for (ssize_t length; (length = read(follower->watcher, events, sizeof events)) > 0;) {
+    for (ssize_t length; (length = read(following->watcher, events, sizeof events)) > 0;) {
         struct inotify_event event;
         for (size_t at = 0; at < (size_t)length; at += sizeof event + event.len) {
             memcpy(&event, events + at, sizeof event);
-            follower->has_new_names |=
+            following->has_new_names |=
                 (event.mask & (IN_CREATE | IN_MOVED_TO | IN_Q_OVERFLOW)) != 0;
         }
     }
 }
 
-static void wait_for_change(Follower *follower)
+static void wait_for_change(Following *following)
 {
-    Microseconds patience = follower->patience;
-    poll(&(struct pollfd){.fd = follower->watcher, .events = POLLIN}, 1,
+    Microseconds patience = following->patience;
+    poll(&(struct pollfd){.fd = following->watcher, .events = POLLIN}, 1,
          patience == FOREVER ? -1 : (int)(patience / MILLISECOND) + 1);
     usleep(BREATHER);
-    take_events(follower);
+    take_events(following);
 }
 
-static void follower_free(Follower *follower)
+static void following_free(Following *following)
 {
-    for (size_t i = 0; i < follower->live_count; i++)
-        close_live(&follower->live[i]);
-    free(follower->live);
-    size_t position = 0;
-    for (char *path; (path = table_next(&follower->known, &position));)
-        free(path);
-    table_free(&follower->known);
-    fd_close(&follower->watcher);
+    for (size_t i = 0; i < following->live_count; i++)
+        close_live(&following->live[i]);
+    free(following->live);
+    table_free_values(&following->known);
+    fd_close(&following->watcher);
 }
 
 bool query_follow(const char *const *folders, const Filter *filter, const QueryHandler *handler,
                   void *context, Error *error)
 {
-    __attribute__((cleanup(follower_free))) Follower follower = {
+    __attribute__((cleanup(following_free))) Following following = {
         .folders = folders,
         .query = {.filter = filter, .handler = handler, .context = context, .follows = true},
         .watcher = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
         .has_new_names = true,
     };
-    if (follower.watcher < 0)
+    if (following.watcher < 0)
         return fail_errno(error, "cannot watch the logs");
-    for (;; wait_for_change(&follower)) {
-        follower.patience = FOREVER;
-        if (follower.has_new_names && !look_for_logs(&follower, error))
+    for (;; wait_for_change(&following)) {
+        following.patience = FOREVER;
+        if (following.has_new_names && !look_for_logs(&following, error))
             return false;
-        advance_all(&follower);
-        if (filter->sandbox && follower.known.count > 0 && follower.live_count == 0)
+        advance_all(&following);
+        if (filter->sandbox && following.known.count > 0 && following.live_count == 0)
             return true;
     }
 }

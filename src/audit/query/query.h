@@ -30,8 +30,7 @@ typedef struct {
     void (*on_match)(void *context, const Match *match);
     /* When following, also whenever a log has no more for now. May be NULL. */
     void (*on_log_end)(void *context);
-    /* A log was read only in part. `torn` if it lacks only pruned parts, or the rest of its last
-     * line. */
+    /* A log was read in part. `torn` if it lacks only pruned parts, or its last line's end. */
     void (*on_trouble)(void *context, bool torn, const Error *trouble);
     /* After any trouble with that log. May be NULL. */
     void (*after_log)(void *context, const char *path, bool is_live);
@@ -55,11 +54,3 @@ const char *query_folders_name(const char *const *folders);
 
 /* The id of the sandbox that started last, which the caller frees. */
 char *query_latest_sandbox(const char *const *folders, Error *error) MUST_USE;
-
-bool match_is_denied(const Match *match);
-
-/* Denied, and not let through by observe mode. */
-bool match_is_refused(const Match *match);
-
-/* The record as a line of JSON, with those of its links that it does not have as fields. */
-void match_add_json(const Match *match, Buffer *out);

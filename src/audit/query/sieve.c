@@ -39,10 +39,7 @@ static bool follows_chosen(const Sieve *sieve, const Match *match)
 
 void sieve_free(Sieve *sieve)
 {
-    size_t position = 0;
-    for (Block *block; (block = table_next(&sieve->chosen, &position));)
-        free(block);
-    table_free(&sieve->chosen);
+    table_free_values(&sieve->chosen);
 }
 
 static bool same_host(View recorded, const Host *wanted)
@@ -57,15 +54,15 @@ static bool has_wanted_host(const Filter *filter, const Match *match)
         return true;
     /* The `host` of sandbox.start is the machine that weir ran on. */
     return match->type != RECORD_SANDBOX_START &&
-           (same_host(json_member_text(match->record, "host"), filter->host) ||
-            same_host(json_member_text(match->record, "address"), filter->host));
+           (same_host(match_text(match, "host"), filter->host) ||
+            same_host(match_text(match, "address"), filter->host));
 }
 
 static bool has_wanted_package(const Filter *filter, const Match *match)
 {
     Package package;
     return !filter->packages ||
-           (package_parse_purl(json_member_text(match->record, "purl"), &package, &(Error){0}) &&
+           (package_parse_purl(match_text(match, "purl"), &package, &(Error){0}) &&
             pattern_match(filter->packages, &package) == MATCH_YES);
 }
 
@@ -73,7 +70,7 @@ static bool has_wanted_credential(const Filter *filter, const Match *match)
 {
     if (!filter->credential)
         return true;
-    View names = json_member_text(match->record, "credential");
+    View names = match_text(match, "credential");
     for (View name; view_next(&names, ',', &name);)
         if (view_equals(name, view_of(filter->credential)))
             return true;

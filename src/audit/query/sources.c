@@ -35,7 +35,7 @@ static void read_start(Source *source, const Filter *filter)
 static bool add_folder(const char *folder, const Filter *filter, const Table *known,
                        Sources *sources, Error *error)
 {
-    __attribute__((cleanup(sandboxes_free))) Sandboxes logs = {0};
+    AUTO_SANDBOXES Sandboxes logs = {0};
     if (!store_list(folder, &logs, error))
         return false;
     for (size_t i = 0; i < logs.count; i++) {

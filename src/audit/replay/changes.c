@@ -76,30 +76,18 @@ static Group *group_for(Changes *changes, const Change *change)
     return group;
 }
 
-static void describe(const JsonValue *record, Buffer *out)
+static void describe(const Match *match, Buffer *out)
 {
-    View method = json_member_text(record, "method"), host = json_member_text(record, "host");
-    View scheme = json_member_text(record, "scheme"), purl = json_member_text(record, "purl");
+    View scheme = match_text(match, "scheme"), purl = match_text(match, "purl");
     if (scheme.length == 0 && purl.length > 0) {
         buffer_add(out, purl);
         return;
     }
     if (scheme.length > 0) {
-        buffer_add(out, method);
+        buffer_add(out, match_text(match, "method"));
         buffer_add_byte(out, ' ');
-        buffer_add(out, scheme);
-        buffer_add(out, VIEW("://"));
     }
-    bool needs_brackets = view_contains(host, VIEW(":"));
-    buffer_add(out, view_first(VIEW("["), needs_brackets));
-    buffer_add(out, host);
-    buffer_add(out, view_first(VIEW("]"), needs_brackets));
-    uint64_t port = json_member_number(record, "port");
-    if (scheme.length == 0 || port != (view_equals(scheme, VIEW("https")) ? 443 : 80)) {
-        buffer_add_byte(out, ':');
-        buffer_add_number(out, port);
-    }
-    buffer_add(out, json_member_text(record, "path"));
+    match_add_url(match, out);
 }
 
 void changes_add(Changes *changes, const Change *change)
@@ -109,7 +97,7 @@ void changes_add(Changes *changes, const Change *change)
     group->count++;
 
     buffer_truncate(&changes->scratch, 0);
-    describe(change->record, &changes->scratch);
+    describe(change->match, &changes->scratch);
     if (buffer_length(&changes->scratch) >= TEXT_LIMIT) {
         buffer_truncate(&changes->scratch, TEXT_LIMIT - strlen("..."));
         buffer_add(&changes->scratch, VIEW("..."));
@@ -122,8 +110,8 @@ void changes_add(Changes *changes, const Change *change)
         return;
     if (i == group->item_count)
         *APPEND(group->items, group->item_count) =
-            (Item){copy_of(view_of(text)), copy_of(json_member_text(change->record, "sandbox")),
-                   json_member_number(change->record, "seq"), 0};
+            (Item){copy_of(view_of(text)), copy_of(match_text(change->match, "sandbox")),
+                   change->match->seq, 0};
     group->items[i].count++;
     group->listed++;
 }
@@ -192,29 +180,24 @@ void changes_add_text(const Changes *changes, Buffer *out)
     buffer_add(out, VIEW(".\n"));
 }
 
-static void add_unless_empty(Json *json, const char *key, const char *text)
-{
-    if (text[0])
-        json_string(json_key(json, key), view_of(text));
-}
-
 static void add_group_json(const Group *group, Json *json)
 {
     json_begin_object(json);
-    add_unless_empty(json, "was", OUTCOMES[group->was].code);
-    add_unless_empty(json, "now", OUTCOMES[group->now].code);
-    add_unless_empty(json, group->now == OUTCOME_UNKNOWN ? "lacks" : "reason", group->reason);
-    add_unless_empty(json, "rule", group->rule);
+    json_text_if_any(json, "was", view_of(OUTCOMES[group->was].code));
+    json_text_if_any(json, "now", view_of(OUTCOMES[group->now].code));
+    json_text_if_any(json, group->now == OUTCOME_UNKNOWN ? "lacks" : "reason",
+                     view_of(group->reason));
+    json_text_if_any(json, "rule", view_of(group->rule));
     bool is_package = view_starts_with(view_of(group->subject), VIEW("pkg:"));
-    add_unless_empty(json, is_package ? "package" : "host", group->subject);
+    json_text_if_any(json, is_package ? "package" : "host", view_of(group->subject));
     json_number(json_key(json, "count"), group->count);
     json_number(json_key(json, "omitted"), group->count - group->listed);
     json_begin_array(json_key(json, "requests"));
     for (const Item *item = group->items; item < group->items + group->item_count; item++) {
         json_begin_object(json);
-        add_unless_empty(json, "request", item->text);
+        json_text_if_any(json, "request", view_of(item->text));
         json_number(json_key(json, "count"), item->count);
-        add_unless_empty(json, "sandbox", item->sandbox);
+        json_text_if_any(json, "sandbox", view_of(item->sandbox));
         json_number(json_key(json, "seq"), item->seq);
         json_end_object(json);
     }

@@ -1,7 +1,7 @@
 /* What a replay found, grouped, in bounded memory. `(Changes){0}` is empty. */
 #pragma once
 
-#include "base/json_read.h"
+#include "audit/match.h"
 #include "base/table.h"
 
 /* In the order of the report: what would break comes first. */
@@ -15,9 +15,9 @@ typedef enum {
 
 typedef struct {
     Outcome was, now;
-    View reason, rule;       /* for OUTCOME_UNKNOWN, `reason` is what is lacking */
-    View subject;            /* a host, or a package's purl without its version */
-    const JsonValue *record; /* a request, connect or package, or what ended one */
+    View reason, rule;  /* for OUTCOME_UNKNOWN, `reason` is what is lacking */
+    View subject;       /* a host, or a package's purl without its version */
+    const Match *match; /* a request, connect or package, or what ended one */
 } Change;
 
 typedef struct {

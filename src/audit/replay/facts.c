@@ -1,9 +1,5 @@
-/*
- * What a question leaves out: bodies, headers, credentials, budgets and limits. Where the record
- * has the fact, it is judged. Where the setting is as it was, so is its verdict. All else is in
- * doubt.
- */
-#include "audit/replay/judge.h"
+#include "audit/replay/facts.h"
+
 #include "policy/budgets.h"
 #include "policy/credentials/foreign.h"
 #include "policy/observe.h"
@@ -45,7 +41,7 @@ static void weigh_body(Case *item)
     if (!resource->site || resource->type == RESOURCE_NONE || !resource->body_is_checked)
         return;
     const Registry *registry = resource->site->registry;
-    View refs = text_of(item, "refs");
+    View refs = case_text(item, "refs");
     bool was_refused = case_was_for(item, "push_not_allowed not_a_download malformed check_limit");
     if (refs.length > 0 && !view_equals(refs, VIEW("*"))) {
         for (View ref; view_next(&refs, ' ', &ref);)
@@ -64,7 +60,7 @@ static void weigh_version(Case *item)
 {
     const Package *package = item->answer.package;
     if (!package || package == &item->package || !item->answer.resource.body_is_checked ||
-        !package_parse_purl(text_of(item, "purl"), &item->package, &(Error){0}))
+        !package_parse_purl(case_text(item, "purl"), &item->package, &(Error){0}))
         return;
     PackageVerdict verdict =
         judge_package(item->retrial->policy, &item->package, &item->question.facts);
@@ -101,7 +97,7 @@ static void weigh_foreign(Case *item)
         (question->referrer && question->referrer->foreign_credentials))
         return;
     bool was_inspected = foreign_is_of_concern(former, &item->host);
-    bool is_foreign = json_member(item->record, "foreign") != NULL;
+    bool is_foreign = case_has(item, "foreign");
     /* Where it has no concern, weir does not note the cookies and tokens that a host hands out. */
     if (is_foreign && was_inspected)
         refuse(item, &REASON_FOREIGN_CREDENTIAL, item->answer.verdict.rule);
@@ -179,7 +175,7 @@ static void weigh_credential(Case *item, View name)
 
 static void weigh_credentials(Case *item)
 {
-    for (View names = text_of(item, "credential"), name; view_next(&names, ',', &name);)
+    for (View names = case_text(item, "credential"), name; view_next(&names, ',', &name);)
         weigh_credential(item, name);
 }
 

@@ -1,119 +1,23 @@
 #include "audit/replay/judge.h"
 
+#include "audit/replay/facts.h"
 #include "base/encoding.h"
 #include "base/memory.h"
 #include "policy/observe.h"
 #include "policy/registries/resource.h"
 #include "policy/registries/timestamp.h"
+#include "trace/hash.h"
 
 #define GUARD_REASONS "denied internal_address own_address link_local_address metadata_address"
 
 /* Stands for a query, whose values are not recorded. No registry's grammar takes it. */
 #define SOME_QUERY VIEW("-")
 
-static bool has(const Case *item, const char *field)
-{
-    return json_member(item->record, field) != NULL;
-}
-
-bool case_was_for(const Case *item, const char *reasons)
-{
-    return item->was != OUTCOME_ALLOWED && is_one_of(item->old_reason, reasons);
-}
-
-void case_doubt(Case *item, const char *lacks)
-{
-    item->lacks = item->lacks ? item->lacks : lacks;
-}
-
-void case_rule(Case *item, Verdict verdict)
-{
-    if (!verdict.refusal || item->now == OUTCOME_DENIED)
-        return;
-    item->now = verdict.is_observed ? OUTCOME_OBSERVED : OUTCOME_DENIED;
-    item->verdict = verdict;
-}
-
-static Outcome outcome_of(const Answer *answer)
-{
-    if (!answer->verdict.refusal)
-        return OUTCOME_ALLOWED;
-    return answer->is_enforced ? OUTCOME_DENIED : OUTCOME_OBSERVED;
-}
-
-static void ask(Case *item)
-{
-    question_answer(item->retrial->policy, &item->question, &item->answer);
-    item->now = outcome_of(&item->answer);
-    item->verdict = item->answer.verdict;
-}
-
-/* Field by field, since clearing all of it would cost more than the verdict. */
-static bool open_case(Case *item, Retrial *retrial, const Match *match)
-{
-    item->retrial = retrial;
-    item->record = match->record;
-    item->old_reason = text_of(item, "reason");
-    item->was = OUTCOME_ALLOWED;
-    if (match_is_denied(match))
-        item->was = match_is_refused(match) ? OUTCOME_DENIED : OUTCOME_OBSERVED;
-    item->now = item->was;
-    item->verdict = (Verdict){0};
-    item->lacks = NULL;
-    item->question = (Question){
-        .request = {.host = &item->host,
-                    .port = (uint16_t)json_member_number(item->record, "port")},
-        .facts = {retrial->advisories, .ignores_age = true},
-    };
-    return host_parse(text_of(item, "host"), &item->host);
-}
-
-static bool is_about_package(const Case *item)
-{
-    View reason = item->verdict.refusal ? view_of(item->verdict.refusal->code) : item->old_reason;
-    return view_starts_with(reason, VIEW("package_")) ||
-           is_one_of(reason, "malware vulnerable digest_mismatch metadata_unreadable");
-}
-
-/* Returns whether all is as it was. */
-static bool close_case(Case *item, const Package *package)
-{
-    /* What else is unknown could only make it worse, which undoes neither a refusal nor a loss. */
-    bool is_sure =
-        item->verdict.refusal && (item->now == OUTCOME_DENIED || item->was == OUTCOME_ALLOWED);
-    bool is_unknown = item->lacks && !is_sure;
-    if (!is_unknown && item->now == item->was)
-        return true;
-    Change change = {item->was, item->now, .rule = view_of(item->verdict.rule),
-                     .subject = host_view(&item->host), .record = item->record};
-    if (is_unknown)
-        change = (Change){item->was, OUTCOME_UNKNOWN, view_of(item->lacks),
-                          .subject = change.subject, .record = item->record};
-    else if (item->verdict.refusal)
-        change.reason = view_of(item->verdict.refusal->code);
-
-    AUTO_BUFFER Buffer purl = {0};
-    if (package && !is_unknown && is_about_package(item)) {
-        Package whole = package_as_a_whole(package);
-        package_add_purl(&whole, &purl);
-        change.subject = buffer_view(&purl);
-    }
-    changes_add(item->retrial->changes, &change);
-    return false;
-}
-
-/* For when even a refusal is in doubt. */
-static void give_up(Case *item, const char *lacks)
-{
-    item->lacks = lacks;
-    item->verdict = (Verdict){0};
-}
-
 /* Requests */
 
 static void find_address(Case *item)
 {
-    View via = text_of(item, "via");
+    View via = case_text(item, "via");
     const Dialled *dialled =
         past_find_host(&item->retrial->past, via.length > 0 ? via : host_view(&item->host));
     if (dialled && dialled->has_refused && case_was_for(item, GUARD_REASONS))
@@ -125,20 +29,20 @@ static void find_address(Case *item)
 static void read_request(Case *item, Buffer *query)
 {
     Request *request = &item->question.request;
-    request->secure = view_equals(text_of(item, "scheme"), VIEW("https"));
-    request->method = text_of(item, "method");
-    request->path = text_of(item, "path");
-    request->has_body = has(item, "body");
-    request->websocket = has(item, "websocket");
-    if (has(item, "query_keys")) {
-        buffer_format(query, "service=%.*s", VIEW_ARGS(text_of(item, "service")));
-        request->query = has(item, "service") ? buffer_view(query) : SOME_QUERY;
+    request->secure = view_equals(case_text(item, "scheme"), VIEW("https"));
+    request->method = case_text(item, "method");
+    request->path = case_text(item, "path");
+    request->has_body = case_has(item, "body");
+    request->websocket = case_has(item, "websocket");
+    if (case_has(item, "query_keys")) {
+        buffer_format(query, "service=%.*s", VIEW_ARGS(case_text(item, "service")));
+        request->query = case_has(item, "service") ? buffer_view(query) : SOME_QUERY;
     }
     PackageFacts *facts = &item->question.facts;
-    facts->ignores_age = !has(item, "published") && !case_was_for(item, "package_undated");
+    facts->ignores_age = !case_has(item, "published") && !case_was_for(item, "package_undated");
     if (!facts->ignores_age) {
-        facts->published = parse_timestamp(text_of(item, "published"));
-        facts->now = parse_timestamp(text_of(item, "time"));
+        facts->published = parse_timestamp(case_text(item, "published"));
+        facts->now = parse_timestamp(case_text(item, "time"));
     }
     find_address(item);
 }
@@ -146,13 +50,13 @@ static void read_request(Case *item, Buffer *query)
 /* False if the request that was redirected here is forgotten. */
 static bool find_referrer(Case *item, Fate *fate)
 {
-    uint64_t follows = json_member_number(item->record, "follows");
+    uint64_t follows = match_number(item->match, "follows");
     const Fate *first = past_find_request(&item->retrial->past, follows);
     if (!first || !first->registry)
         return first || !follows;
     item->question.referrer = fate->registry = first->registry;
     fate->is_judged_by_name = first->is_judged_by_name;
-    if (package_parse_purl(text_of(item, "purl"), &item->package, &(Error){0})) {
+    if (package_parse_purl(case_text(item, "purl"), &item->package, &(Error){0})) {
         if (first->is_judged_by_name)
             item->package.version[0] = '\0';
         item->question.package = &item->package;
@@ -165,10 +69,10 @@ static void weigh_mirror(Case *item)
 {
     const Url *mirror = item->answer.mirror;
     if (!item->question.address ||
-        view_equals(text_of(item, "via"), mirror ? host_view(&mirror->host) : (View){0}))
+        view_equals(case_text(item, "via"), mirror ? host_view(&mirror->host) : (View){0}))
         return;
     item->question.address = NULL;
-    ask(item);
+    case_ask(item);
     if (item->was != OUTCOME_DENIED)
         case_doubt(item, "the address of where it would be fetched");
 }
@@ -203,9 +107,9 @@ static void weigh_query(Case *item)
     if (is_settled && case_was_for(item, "not_a_download path_not_allowed package_unknown"))
         return;
     item->question.request.query = (View){0};
-    ask(item);
+    case_ask(item);
     if (item->now != worst && !(is_settled && item->was == OUTCOME_ALLOWED))
-        give_up(item, "the values in the query");
+        case_give_up(item, "the values in the query");
 }
 
 static void weigh_redirects(Case *item, bool knows_referrer)
@@ -214,7 +118,7 @@ static void weigh_redirects(Case *item, bool knows_referrer)
     if (item->verdict.refusal &&
         (!knows_referrer || (item->verdict.refusal == &REASON_NOT_REDIRECTED &&
                              retrial->may_lack_redirects && item->was != OUTCOME_DENIED)))
-        give_up(item, "what redirected to it");
+        case_give_up(item, "what redirected to it");
     if (is_recognised(&item->answer) && item->was != OUTCOME_DENIED && !retrial->may_lack_redirects)
         retrial->may_lack_redirects =
             !retrial->former || !policy_has_site(retrial->former, &item->host);
@@ -225,9 +129,9 @@ static void weigh_path(Case *item)
 {
     const Request *request = &item->question.request;
     if (item->now != item->was &&
-        (view_contains(request->path, VIEW("****")) || has(item, "path_base64")) &&
+        (view_contains(request->path, VIEW("****")) || case_has(item, "path_base64")) &&
         !verdict_stops(judge_destination(item->retrial->policy, request->host, request->port)))
-        give_up(item, "the path as it was sent");
+        case_give_up(item, "the path as it was sent");
 }
 
 static void note_digests(const Case *item, Fate *fate)
@@ -247,24 +151,24 @@ static void note_digests(const Case *item, Fate *fate)
 static void take_request(Retrial *retrial, const Match *match)
 {
     Case item;
-    bool has_host = open_case(&item, retrial, match);
-    Fate *fate = past_add_request(&retrial->past, json_member_number(match->record, "request"));
+    bool has_host = case_open(&item, retrial, match);
+    Fate *fate = past_add_request(&retrial->past, match_number(match, "request"));
     /* Which of these weir makes follows from the policy, and none is the guest's. */
-    if (has(&item, "initiator"))
+    if (case_has(&item, "initiator"))
         return;
     retrial->changes->judged++;
     if (!has_host)
         return;
-    if (has(&item, "malformed")) {
+    if (case_has(&item, "malformed")) {
         case_weigh_limits(&item);
-        close_case(&item, NULL);
+        case_close(&item, NULL);
         return;
     }
 
     AUTO_BUFFER Buffer query = {0};
     read_request(&item, &query);
     bool knows_referrer = find_referrer(&item, fate);
-    ask(&item);
+    case_ask(&item);
     weigh_mirror(&item);
     weigh_query(&item);
     weigh_redirects(&item, knows_referrer);
@@ -277,7 +181,7 @@ static void take_request(Retrial *retrial, const Match *match)
         fate->registry = resource->site->registry;
         fate->is_judged_by_name = resource->is_judged_by_name;
     }
-    fate->is_open = close_case(&item, item.answer.package) && item.now != OUTCOME_DENIED;
+    fate->is_open = case_close(&item, item.answer.package) && item.now != OUTCOME_DENIED;
     if (fate->is_open)
         note_digests(&item, fate);
 }
@@ -286,15 +190,16 @@ static void take_request(Retrial *retrial, const Match *match)
 
 static void weigh_digest(Case *item, const Fate *fate)
 {
-    View digests = view_of(fate->digests), recorded = text_of(item, "sha256");
+    View digests = view_of(fate->digests), recorded = case_text(item, "sha256");
     bool matches = digests.length == 0, is_comparable = recorded.length > 0;
     for (View digest, algorithm, value; view_next(&digests, ' ', &digest);) {
         if (!view_cut(digest, '-', &algorithm, &value))
             continue;
         AUTO_BUFFER Buffer bytes = {0}, digits = {0};
         base64_decode(&bytes, value);
-        for (size_t i = 0; i < buffer_length(&bytes); i++)
-            buffer_format(&digits, "%02x", (unsigned char)buffer_data(&bytes)[i]);
+        size_t count = buffer_length(&bytes);
+        hex_encode(buffer_reserve(&digits, 2 * count), (const uint8_t *)buffer_data(&bytes), count);
+        buffer_commit(&digits, 2 * count);
         is_comparable &= view_equals(algorithm, VIEW("sha256"));
         matches |= view_equals(buffer_view(&digits), recorded);
     }
@@ -310,14 +215,13 @@ static void weigh_digest(Case *item, const Fate *fate)
 static void take_package(Retrial *retrial, const Match *match)
 {
     Case item;
-    const Fate *fate =
-        past_find_request(&retrial->past, json_member_number(match->record, "request"));
-    if (!fate || !fate->is_open || !open_case(&item, retrial, match) ||
-        !package_parse_purl(text_of(&item, "purl"), &item.package, &(Error){0}))
+    const Fate *fate = past_find_request(&retrial->past, match_number(match, "request"));
+    if (!fate || !fate->is_open || !case_open(&item, retrial, match) ||
+        !package_parse_purl(case_text(&item, "purl"), &item.package, &(Error){0}))
         return;
     bool was_stopped = item.was == OUTCOME_DENIED,
          was_mismatch = case_was_for(&item, "digest_mismatch");
-    if (was_stopped && (was_mismatch ? !fate->digests : !is_about_package(&item)))
+    if (was_stopped && (was_mismatch ? !fate->digests : !case_is_about_package(&item)))
         return;
     item.now = OUTCOME_ALLOWED;
     /* A response may name the version behind a label. What allowed the label need not list it. */
@@ -331,7 +235,7 @@ static void take_package(Retrial *retrial, const Match *match)
     if (item.was == OUTCOME_OBSERVED && item.now == OUTCOME_ALLOWED &&
         !(was_mismatch && fate->digests))
         item.now = OUTCOME_OBSERVED;
-    close_case(&item, &item.package);
+    case_close(&item, &item.package);
 }
 
 /* Connections */
@@ -339,7 +243,7 @@ static void take_package(Retrial *retrial, const Match *match)
 static void note_address(Case *item, Address *address)
 {
     Host literal;
-    if (!host_parse(text_of(item, "address"), &literal) || !literal.is_address)
+    if (!host_parse(case_text(item, "address"), &literal) || !literal.is_address)
         return;
     *address = literal.address;
     item->question.address = address;
@@ -355,7 +259,7 @@ static void weigh_protocol(Case *item, View spoken)
     Protocol protocol = item->answer.protocol;
     bool was_tunnel = spoken.length > 0;
     bool names_host =
-        is_one_of(spoken, "tls") || view_equals(text_of(item, "sni"), host_view(&item->host));
+        is_one_of(spoken, "tls") || view_equals(case_text(item, "sni"), host_view(&item->host));
     if ((protocol == PROTOCOL_HTTP && !was_tunnel) ||
         (protocol == PROTOCOL_TLS && case_was_for(item, "not_tls host_mismatch")))
         item->now = item->was;
@@ -369,24 +273,24 @@ static void take_connect(Retrial *retrial, const Match *match)
 {
     Case item;
     Address address;
-    if (!open_case(&item, retrial, match))
+    if (!case_open(&item, retrial, match))
         return;
     note_address(&item, &address);
-    View spoken = text_of(&item, "protocol");
-    uint64_t connection = json_member_number(match->record, "connection");
+    View spoken = case_text(&item, "protocol");
+    uint64_t connection = match_number(match, "connection");
     /* A dial for HTTP is judged with its requests, and a tunnel may try several addresses. */
-    if (has(&item, "initiator") || view_equals(spoken, VIEW("http")) ||
+    if (case_has(&item, "initiator") || view_equals(spoken, VIEW("http")) ||
         connection == retrial->last_tunnel)
         return;
     retrial->last_tunnel = connection;
     retrial->changes->judged++;
-    ask(&item);
+    case_ask(&item);
     if (item.now != OUTCOME_DENIED)
         weigh_protocol(&item, spoken);
     /* Observe mode opens no tunnels, so where nothing went before, nothing goes now. */
     if (spoken.length == 0 && item.answer.protocol == PROTOCOL_HTTP)
         item.now = item.was;
-    close_case(&item, NULL);
+    case_close(&item, NULL);
 }
 
 /* A body or a tunnel that was cut on the way. What more it held, nobody saw. */
@@ -394,15 +298,14 @@ static void take_ending(Retrial *retrial, const Match *match)
 {
     Case item;
     if (retrial->former == retrial->policy || !match_is_denied(match) ||
-        !open_case(&item, retrial, match) ||
+        !case_open(&item, retrial, match) ||
         !case_was_for(&item, "budget_spent body_limit foreign_credential"))
         return;
-    const Fate *fate =
-        past_find_request(&retrial->past, json_member_number(match->record, "request"));
+    const Fate *fate = past_find_request(&retrial->past, match_number(match, "request"));
     if (fate && !fate->is_open)
         return;
-    give_up(&item, "the rest of what was being sent");
-    close_case(&item, NULL);
+    case_give_up(&item, "the rest of what was being sent");
+    case_close(&item, NULL);
 }
 
 void retrial_take(Retrial *retrial, const Match *match)

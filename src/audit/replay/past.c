@@ -6,19 +6,10 @@
 
 enum { HOSTS_KEPT = 16384, REQUESTS_KEPT = 131072 };
 
-static void forget_hosts(Table *hosts)
-{
-    size_t position = 0;
-    for (Dialled *dialled; (dialled = table_next(hosts, &position));)
-        free(dialled);
-    table_free(hosts);
-    *hosts = (Table){0};
-}
-
 static Dialled *keep(Past *past, Dialled *dialled)
 {
     if (past->hosts.count == HOSTS_KEPT) {
-        forget_hosts(&past->older_hosts);
+        table_free_values(&past->older_hosts);
         past->older_hosts = past->hosts;
         past->hosts = (Table){0};
     }
@@ -68,8 +59,8 @@ const Fate *past_find_request(const Past *past, uint64_t id)
 
 void past_end_log(Past *past)
 {
-    forget_hosts(&past->hosts);
-    forget_hosts(&past->older_hosts);
+    table_free_values(&past->hosts);
+    table_free_values(&past->older_hosts);
     past->log++;
 }
 

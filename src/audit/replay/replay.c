@@ -1,8 +1,9 @@
-/* Walks the logs, checks that each is whole, and hands its records to replay_judge.c. */
+/* Walks the logs, checks that each is whole, and hands its records to judge.c. */
 #include "audit/replay/replay.h"
 
 #include <inttypes.h>
 
+#include "audit/query/query.h"
 #include "audit/replay/judge.h"
 #include "base/memory.h"
 #include "trace/hash.h"
@@ -70,18 +71,18 @@ static void on_record(void *context, const Match *match)
 {
     Replay *replay = context;
     if (replay->records++ == 0) {
-        View sandbox = json_member_text(match->record, "sandbox");
+        View sandbox = match_text(match, "sandbox");
         buffer_add(&replay->sandbox, store_is_sandbox_id(sandbox) ? sandbox : VIEW("?"));
         replay->last = hash_origin();
     }
     if (match->seq > replay->records)
         report_gap(replay, match->seq - 1);
-    if (!view_equals(json_member_text(match->record, "prev"), hash_view(&replay->last)))
+    if (!view_equals(match_text(match, "prev"), hash_view(&replay->last)))
         report_at_record(replay, "the log is damaged here; `weir log verify` says how");
     replay->last = hash_of(match->line);
     replay->has_ended |= match->type == RECORD_SANDBOX_END;
     if (match->type == RECORD_POLICY)
-        take_policy(replay, json_member_text(match->record, "text"));
+        take_policy(replay, match_text(match, "text"));
     else
         retrial_take(&replay->retrial, match);
 }
@@ -91,7 +92,7 @@ static void on_trouble(void *context, UNUSED bool torn, const Error *trouble)
     report(context, trouble->message);
 }
 
-static void on_log_end(void *context, const char *path, bool is_live)
+static void after_log(void *context, const char *path, bool is_live)
 {
     Replay *replay = context;
     if (!replay->has_ended && !is_live) {
@@ -107,15 +108,15 @@ static void on_log_end(void *context, const char *path, bool is_live)
 
 bool replay_run(const ReplaySpec *spec, Changes *changes, Error *error)
 {
-    static const QueryHandler handler = {
-        .on_match = on_record, .on_trouble = on_trouble, .after_log = on_log_end};
+    static const QueryHandler HANDLER = {
+        .on_match = on_record, .on_trouble = on_trouble, .after_log = after_log};
     Replay replay = {
         .spec = spec,
         .changes = changes,
         .retrial = {.policy = spec->policy, .advisories = spec->advisories, .changes = changes},
     };
     bool has_read = query_run(ONE_FOLDER(spec->state), &(Filter){.sandbox = spec->sandbox},
-                              &handler, &replay, error);
+                              &HANDLER, &replay, error);
     past_free(&replay.retrial.past);
     policy_free(replay.restored);
     buffer_free(&replay.restored_text);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "audit/trail.h"
 #include "base/memory.h"
 
 static int compare(const void *a, const void *b)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "audit/trail.h"
+#include "audit/match.h"
 
 typedef struct {
     uint64_t *numbers;

@@ -5,27 +5,21 @@
 #include "policy/packages/package.h"
 #include "trace/hash.h"
 
-static void add_text(Json *json, const char *key, View text)
-{
-    if (text.length > 0)
-        json_string(json_key(json, key), text);
-}
-
 static void add_identity(Json *json, View purl)
 {
     Package package;
     bool is_known = package_parse_purl(purl, &package, &(Error){0});
     bool is_image = is_known && package.ecosystem == &OCI_PACKAGES;
-    add_text(json, "type", view_of(is_image ? "container" : "library"));
+    json_text_if_any(json, "type", view_of(is_image ? "container" : "library"));
     if (!is_known) { /* as from a later weir */
-        add_text(json, "name", purl);
+        json_text_if_any(json, "name", purl);
         return;
     }
     const char *slash = strrchr(package.name, '/');
     if (slash)
-        add_text(json, "group", (View){package.name, (size_t)(slash - package.name)});
-    add_text(json, "name", view_of(slash ? slash + 1 : package.name));
-    add_text(json, "version", view_of(package.version));
+        json_text_if_any(json, "group", (View){package.name, (size_t)(slash - package.name)});
+    json_text_if_any(json, "name", view_of(slash ? slash + 1 : package.name));
+    json_text_if_any(json, "version", view_of(package.version));
 }
 
 static void add_component(Json *json, const Component *component, bool repeats_purl)
@@ -36,13 +30,13 @@ static void add_component(Json *json, const Component *component, bool repeats_p
         buffer_format(&reference, "|%s", component->sha256);
 
     json_begin_object(json);
-    add_text(json, "bom-ref", buffer_view(&reference));
+    json_text_if_any(json, "bom-ref", buffer_view(&reference));
     add_identity(json, view_of(component->purl));
-    add_text(json, "purl", view_of(component->purl));
+    json_text_if_any(json, "purl", view_of(component->purl));
     json_begin_array(json_key(json, "hashes"));
     json_begin_object(json);
-    add_text(json, "alg", VIEW("SHA-256"));
-    add_text(json, "content", view_of(component->sha256));
+    json_text_if_any(json, "alg", VIEW("SHA-256"));
+    json_text_if_any(json, "content", view_of(component->sha256));
     json_end_object(json);
     json_end_array(json);
     json_end_object(json);
@@ -51,16 +45,16 @@ static void add_component(Json *json, const Component *component, bool repeats_p
 static void add_application(Json *json, const char *name, const char *version)
 {
     json_begin_object(json);
-    add_text(json, "type", VIEW("application"));
-    add_text(json, "name", view_of(name));
-    add_text(json, "version", view_of(version));
+    json_text_if_any(json, "type", VIEW("application"));
+    json_text_if_any(json, "name", view_of(name));
+    json_text_if_any(json, "version", view_of(version));
     json_end_object(json);
 }
 
 static void add_metadata(Json *json, const Sbom *sbom)
 {
     json_begin_object(json_key(json, "metadata"));
-    add_text(json, "timestamp", view_of(sbom->time));
+    json_text_if_any(json, "timestamp", view_of(sbom->time));
     json_begin_object(json_key(json, "tools"));
     json_begin_array(json_key(json, "components"));
     add_application(json, "weir", WEIR_VERSION);
@@ -71,8 +65,8 @@ static void add_metadata(Json *json, const Sbom *sbom)
     json_begin_array(json_key(json, "properties"));
     for (View rest = buffer_view(&sbom->remarks), line; view_next(&rest, '\n', &line);) {
         json_begin_object(json);
-        add_text(json, "name", VIEW("weir:incomplete"));
-        add_text(json, "value", line);
+        json_text_if_any(json, "name", VIEW("weir:incomplete"));
+        json_text_if_any(json, "value", line);
         json_end_object(json);
     }
     json_end_array(json);
@@ -87,7 +81,7 @@ static void add_serial_number(Json *json, View document)
     AUTO_BUFFER Buffer urn = {0};
     buffer_format(&urn, "urn:uuid:%.8s-%.4s-8%.3s-8%.3s-%.12s", digits, digits + 8, digits + 12,
                   digits + 15, digits + 18);
-    add_text(json, "serialNumber", buffer_view(&urn));
+    json_text_if_any(json, "serialNumber", buffer_view(&urn));
 }
 
 void sbom_add_cyclonedx(const Sbom *sbom, Buffer *out)
@@ -95,8 +89,8 @@ void sbom_add_cyclonedx(const Sbom *sbom, Buffer *out)
     size_t start = buffer_length(out);
     Json json = json_onto(out);
     json_begin_object(&json);
-    add_text(&json, "bomFormat", VIEW("CycloneDX"));
-    add_text(&json, "specVersion", VIEW("1.6"));
+    json_text_if_any(&json, "bomFormat", VIEW("CycloneDX"));
+    json_text_if_any(&json, "specVersion", VIEW("1.6"));
     json_number(json_key(&json, "version"), 1);
     add_metadata(&json, sbom);
 

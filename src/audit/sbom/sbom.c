@@ -42,14 +42,6 @@ static void set_add(Table *set, View text)
     table_put(set, (View){copy, text.length}, copy);
 }
 
-static void set_free(Table *set)
-{
-    size_t position = 0;
-    for (char *text; (text = table_next(set, &position));)
-        free(text);
-    table_free(set);
-}
-
 static int compare_texts(const void *left, const void *right)
 {
     return strcmp(*(char *const *)left, *(char *const *)right);
@@ -81,8 +73,8 @@ static void remark(Sbom *sbom, const char *about, const char *what)
 
 static void take_package(Collector *collector, const Match *match)
 {
-    View purl = json_member_text(match->record, "purl");
-    View sha256 = json_member_text(match->record, "sha256");
+    View purl = match_text(match, "purl");
+    View sha256 = match_text(match, "sha256");
     if (match_is_refused(match) || purl.length == 0)
         return;
     if (json_member(match->record, "partial") || !is_lower_hex(sha256, 64)) {
@@ -102,17 +94,17 @@ static bool is_later(View time, const char *other)
 static void on_match(void *context, const Match *match)
 {
     Collector *collector = context;
-    View time = json_member_text(match->record, "time");
-    set_add(&collector->sources, json_member_text(match->record, "sandbox"));
+    View time = match_text(match, "time");
+    set_add(&collector->sources, match_text(match, "sandbox"));
     if (match->type == RECORD_SANDBOX_START) {
-        replace(&collector->parent, json_member_text(match->record, "parent"));
-        View hash = json_member_text(match->record, "parent_hash");
-        collector->origin = (Branch){.seq = json_member_number(match->record, "parent_seq")};
+        replace(&collector->parent, match_text(match, "parent"));
+        View hash = match_text(match, "parent_hash");
+        collector->origin = (Branch){.seq = match_number(match, "parent_seq")};
         if (hash.length == sizeof(Hash))
             memcpy(&collector->origin.hash, hash.data, hash.length);
     }
     const Branch *forked = collector->forked;
-    uint64_t seq = json_member_number(match->record, "seq");
+    uint64_t seq = match_number(match, "seq");
     if (forked && seq > forked->seq)
         return;
     if (forked && seq == forked->seq) {
@@ -219,9 +211,9 @@ static void on_any_package(void *context, const Match *match)
 {
     Collector *collector = context;
     if (match->links.command || match_is_refused(match) ||
-        !table_get(&collector->sources, json_member_text(match->record, "sandbox")))
+        !table_get(&collector->sources, match_text(match, "sandbox")))
         return;
-    AUTO_FREE char *purl = string_copy(json_member_text(match->record, "purl"));
+    AUTO_FREE char *purl = string_copy(match_text(match, "purl"));
     remark(collector->sbom, purl, "its download is attributed to no command, so it is not listed");
 }
 
@@ -269,9 +261,9 @@ bool sbom_collect(const char *const *folders, const Key *const *keys, SbomSubjec
     bool is_found = subject.trace_id ? read_trace(&collector, subject.trace_id, error)
                                      : read_lineage(&collector, subject.sandbox, error);
     list_components(&collector);
-    set_free(&collector.downloads);
-    set_free(&collector.in_part);
-    set_free(&collector.sources);
+    table_free_values(&collector.downloads);
+    table_free_values(&collector.in_part);
+    table_free_values(&collector.sources);
     free(collector.parent);
 
     return is_found;

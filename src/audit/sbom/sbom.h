@@ -25,8 +25,7 @@ typedef struct {
     bool is_damaged; /* a log that it rests on does not verify */
 } Sbom;
 
-/* `folders` ends in NULL, and each has its key in `keys`. Fails only when no log has the subject.
- */
+/* `folders` ends in NULL, and each has its key in `keys`. Fails only if no log has the subject. */
 bool sbom_collect(const char *const *folders, const Key *const *keys, SbomSubject subject,
                   Sbom *sbom, Error *error) MUST_USE;
 void sbom_free(Sbom *sbom);

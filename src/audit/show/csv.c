@@ -5,8 +5,7 @@
 #include "audit/show/describe.h"
 #include "base/text.h"
 
-/* Excel breaks a cell of over 32,767 characters, and the rest begins a new one. Guards lengthen it.
- */
+/* Excel begins a new cell after 32,767 characters. This leaves room for quotes and apostrophes. */
 enum { CELL_LIMIT = 20000 };
 
 static void add_number(Buffer *cell, uint64_t number)
@@ -54,7 +53,7 @@ static void link_kind(const Match *match, Buffer *cell)
 static void summary(const Match *match, Buffer *cell)
 {
     if (match->type == RECORD_COMMAND_OUTPUT)
-        text_add_printable(cell, json_member_text(match->record, "output"));
+        text_add_printable(cell, match_text(match, "output"));
     else if (match->type != RECORD_TYPE_COUNT)
         describe_content(match, cell);
     const JsonValue *calls = json_member(match->record, "tool_calls");
@@ -207,7 +206,7 @@ static bool are_plain(Buffer *out, size_t start, size_t count)
     return count == 0 && !any_odd;
 }
 
-/* Returns false, and adds nothing, if any of them needs a guard. As a rule none does. */
+/* Returns false, and adds nothing, if any of them needs escaping. As a rule none does. */
 static bool add_plain_cells(const Match *match, const View *fields, Buffer *out)
 {
     size_t start = buffer_length(out);
@@ -222,7 +221,7 @@ static bool add_plain_cells(const Match *match, const View *fields, Buffer *out)
     return is_done;
 }
 
-static void add_guarded_cells(const Match *match, const View *fields, Buffer *out)
+static void add_escaped_cells(const Match *match, const View *fields, Buffer *out)
 {
     AUTO_BUFFER Buffer text = {0}, cell = {0};
     for (size_t column = 0; column < SUMMARY_COLUMN; column++) {
@@ -240,7 +239,7 @@ void csv_add_row(const Match *match, Buffer *out)
     View fields[COUNT(COLUMNS)] = {0};
     find_fields(match->record, fields);
     if (!add_plain_cells(match, fields, out))
-        add_guarded_cells(match, fields, out);
+        add_escaped_cells(match, fields, out);
     AUTO_BUFFER Buffer cell = {0};
     summary(match, &cell);
     add_cell(out, &cell);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "audit/query/query.h"
+#include "audit/match.h"
 
 void csv_add_heading(Buffer *out);
 void csv_add_row(const Match *match, Buffer *out);

@@ -364,7 +364,7 @@ void describe_response(const Match *response, Buffer *out)
 {
     if (match_is_denied(response))
         buffer_format(out, " -> body refused, as request %" PRIu64,
-                      json_member_number(response->record, "request"));
+                      match_number(response, "request"));
     else
         add_phrases(out, RESPONSE, response->record);
 }
@@ -372,10 +372,9 @@ void describe_response(const Match *response, Buffer *out)
 void describe_heading(const Match *match, Buffer *out)
 {
     buffer_add(out, VIEW("sandbox "));
-    text_add_printable(out, json_member_text(match->record, "sandbox"));
+    text_add_printable(out, match_text(match, "sandbox"));
     buffer_add(out, VIEW(", "));
-    text_add_printable(out,
-                       view_first(json_member_text(match->record, "time"), strlen("2000-01-01")));
+    text_add_printable(out, view_first(match_text(match, "time"), strlen("2000-01-01")));
     buffer_add(out, VIEW(" UTC"));
 }
 

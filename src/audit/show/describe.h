@@ -1,7 +1,7 @@
 /* Records in words, for a terminal. All text from a record is made printable on the way. */
 #pragma once
 
-#include "audit/query/query.h"
+#include "audit/match.h"
 
 /* One line, with no line end; for a command's output and a model's calls, one more for each. */
 void describe_record(const Match *match, Buffer *out);

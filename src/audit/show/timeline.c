@@ -90,7 +90,7 @@ void timeline_end_log(Timeline *timeline)
 
 static void add_heading_if_due(Timeline *timeline, const Match *match, Buffer *out)
 {
-    View sandbox = json_member_text(match->record, "sandbox");
+    View sandbox = match_text(match, "sandbox");
     if (match->time / DAY == timeline->day && view_equals(sandbox, buffer_view(&timeline->sandbox)))
         return;
     timeline->day = match->time / DAY;

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "audit/query/query.h"
+#include "audit/match.h"
 
 typedef struct Timeline Timeline;
 

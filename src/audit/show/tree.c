@@ -145,7 +145,7 @@ static void add_words(Tree *tree, const Match *match)
     if (match->links.unattributed && !match->links.request_record)
         buffer_add(&tree->text, VIEW("(unattributed) "));
     if (match->type == RECORD_COMMAND_OUTPUT)
-        text_add_printable(&tree->text, json_member_text(match->record, "output"));
+        text_add_printable(&tree->text, match_text(match, "output"));
     else
         describe_content(match, &tree->text);
 }

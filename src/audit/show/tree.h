@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "audit/query/query.h"
+#include "audit/match.h"
 
 typedef struct Tree Tree;
 

@@ -108,7 +108,7 @@ bool census_take(Census *census, const char *state, const Key *key, Finding *fin
                   reader_open(&ledger, finding->path, error);
     if (!opened && errno != ENOENT)
         return false;
-    __attribute__((cleanup(sandboxes_free))) Sandboxes logs = {0};
+    AUTO_SANDBOXES Sandboxes logs = {0};
     if (!store_list(state, &logs, error))
         return false;
     AUTO_FREE bool *running = allocate(logs.count + 1, sizeof *running);

@@ -14,7 +14,8 @@ TEST(the_writer_places_commas)
     json_number(&json, UINT64_MAX);
     json_begin_object(&json);
     json_end_object(&json);
-    json_null(&json);
+    json_raw(&json, VIEW("null"));
+    json_text_if_any(&json, "absent", VIEW(""));
     json_end_array(&json);
     json_bool(json_key(&json, "b"), false);
     json_end_object(&json);

@@ -1,4 +1,6 @@
 #include "audit/show/timeline.h"
+
+#include "audit/query/query.h"
 #include "state_fixture.h"
 
 #define GET(id, host)                                                                       \
