@@ -72,7 +72,7 @@ static bool is_told_again(const Refusal *earlier, const Refusal *later, bool rep
     if (repeats)
         return earlier->type != later->type && earlier->connection == later->connection;
     bool is_anothers = earlier->command && later->command && earlier->command != later->command;
-    return earlier->type == RECORD_DNS && !is_anothers &&
+    return earlier->type == RECORD_DNS && !is_anothers && earlier->texts[HOST].length > 0 &&
            view_equals(earlier->texts[HOST], later->texts[HOST]);
 }
 

@@ -174,7 +174,7 @@ void summary_count(Summary *summary, uint64_t seq, View time, const Fields *reco
     bool tunnel = record->type == RECORD_CONNECT_END;
     if (fields_have(record, FIELD_NOT_ENFORCED))
         count_observed(summary, record);
-    else if (denied && record->type == RECORD_DNS)
+    else if (denied && record->type == RECORD_DNS && fields_have(record, FIELD_HOST))
         count_denied_name(summary, seq, time, record);
     else if (denied)
         count_refusal(summary, seq, time, record);

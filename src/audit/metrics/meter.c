@@ -126,7 +126,7 @@ static void count_tunnel(Meter *meter, const Match *match)
 
 static void count_lookup(Meter *meter, const Match *match)
 {
-    add(meter, METRIC_LOOKUPS, LABELS(verdict_of(match)), 1);
+    add(meter, METRIC_LOOKUPS, LABELS(verdict_of(match)), MAX(match_number(match, "count"), 1));
 }
 
 static void count_package(Meter *meter, const Match *match)

@@ -166,6 +166,7 @@ static bool read_sandbox(Collector *collector, const char *sandbox, Error *error
 {
     collector->has_that_record = false;
     replace(&collector->parent, (View){0});
+    set_add(&collector->sources, view_of(sandbox)); /* whatever id its records have, if any */
     Filter filter = {.sandbox = sandbox};
     size_t place = folder_of(collector, sandbox);
     const char *folder = collector->folders[place];

@@ -56,6 +56,7 @@ TEST(a_refusal_counts_once_and_a_bucket_includes_its_bound)
     WRITE(log, REQUEST, DENIED("metadata_address"), NUMBER(CONNECTION, 1));
     WRITE(log, REQUEST, DENIED("metadata_address"), NUMBER(CONNECTION, 1));
     WRITE(log, PACKET, DENIED("not_tcp"), NUMBER(COUNT, 7));
+    WRITE(log, DNS, DENIED("query_limit"), NUMBER(COUNT, 40));
     WRITE(log, RESPONSE, NUMBER(DURATION_US, 5000));
     WRITE(log, RESPONSE, NUMBER(DURATION_US, 5001));
     WRITE(log, RESPONSE, NUMBER(DURATION_US, HOUR));
@@ -64,6 +65,7 @@ TEST(a_refusal_counts_once_and_a_bucket_includes_its_bound)
     const char *page = page_of(survey);
     assert_sample(page, "weir_refusals_total{reason=\"metadata_address\"} 2");
     assert_sample(page, "weir_refusals_total{reason=\"not_tcp\"} 7");
+    assert_sample(page, "weir_dns_queries_total{verdict=\"deny\"} 41");
     assert_sample(page, "weir_request_duration_seconds_bucket{le=\"0.005\"} 1");
     assert_sample(page, "weir_request_duration_seconds_bucket{le=\"300\"} 2");
     assert_sample(page, "weir_request_duration_seconds_bucket{le=\"+Inf\"} 3");

@@ -119,6 +119,21 @@ TEST(a_refusal_is_listed_as_the_record_that_says_most)
     log_free(log);
 }
 
+TEST(lookups_with_no_name_all_count_and_repeat_nothing)
+{
+    enter_scratch_folder();
+    Log *log = start_log("a");
+    WRITE(log, DNS, DENIED("query_limit"), NUMBER(COUNT, 40));
+    WRITE(log, DNS, DENIED("query_limit"), NUMBER(COUNT, 2));
+    WRITE(log, PACKET, DENIED("not_tcp"), NUMBER(COUNT, 100));
+    assert_contains(rendered(log, summary_json), "\"refused\":142,");
+    AUTO_JSON_TREE JsonTree tree = {0};
+    const JsonValue *all = listed(&tree, log, 0, true), *first = json_next(all, NULL);
+    ck_assert_uint_eq(json_member_number(first, "count"), 40);
+    ck_assert_uint_eq(json_member_number(json_next(all, first), "count"), 2);
+    log_free(log);
+}
+
 TEST(a_list_of_refusals_says_when_it_has_forgotten_some)
 {
     enter_scratch_folder();

@@ -329,6 +329,7 @@ function refusalsIn(entries) {
     if (kind === "request") told.add(`${record.sandbox} connect ${record.connection}`);
   }
   return all.filter(({ entry: { kind, record } }) => {
+    if (kind === "dns" && record.host === undefined) return true;
     const key = `${record.sandbox} ${kind} ${kind === "dns" ? record.host : record.connection}`;
     const isNew = !told.has(key);
     if (kind === "dns") told.add(key);

@@ -31,7 +31,7 @@ const TITLES = new Map(
         ),
       connect: (r) => phrase(r.protocol, "connection to", placeText(r)),
       packet: (r) => phrase(r.protocol, "packet to", placeText(r), r.count && `× ${r.count}`),
-      dns: (r) => phrase("lookup of", r.host),
+      dns: (r) => (r.count ? counted(r.count, "lookup") : phrase("lookup of", r.host)),
       gap: (r) => phrase(r.omitted, "processes not recorded:", r.reason),
       policy: (r) => phrase(r.hash),
       attribution: (r) => phrase("of connection", r.connection),

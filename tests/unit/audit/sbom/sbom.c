@@ -165,6 +165,27 @@ TEST_ROWS(a_parent_that_cannot_be_followed_is_damage, 3)
     assert_remarked("has no log of its own", true);
 }
 
+TEST(a_forks_log_in_its_parents_place_is_damage_and_no_endless_lineage)
+{
+    enter_scratch_folder();
+    Log *parent = start_log("z");
+    finish_log(fork_log("y", "z", place_in(parent)));
+    finish_log(fork_log("x", "z", place_in(parent)));
+    finish_log(parent);
+    ck_assert(rename(LOG("x"), LOG("z")) == 0);
+    ck_assert_str_eq(listed("y", NULL), "");
+    assert_remarked("it belongs to another sandbox", true);
+}
+
+TEST(a_log_with_no_record_is_no_complete_list_of_nothing)
+{
+    enter_scratch_folder();
+    finish_log(start_log("a"));
+    assert_ok(file_write(LOG("b"), VIEW(""), 0600, &error));
+    ck_assert_str_eq(listed("b", NULL), "");
+    assert_remarked("as it began this log", true);
+}
+
 TEST(a_log_whose_writer_died_is_damage_only_to_what_it_holds)
 {
     enter_scratch_folder();
