@@ -1,6 +1,8 @@
 #include "base/paths.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,6 +51,12 @@ void listing_close(DIR **listing)
     if (*listing)
         closedir(*listing);
     *listing = NULL;
+}
+
+int folder_lock(int parent, const char *name, int kind)
+{
+    AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, kind)) == 0 ? fd_take(&fd) : -1;
 }
 
 void folder_remove(int parent, const char *name)

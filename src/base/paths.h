@@ -1,4 +1,4 @@
-/* Comparing and joining paths as text, and listing and removing folders. */
+/* Comparing and joining paths as text, and listing, locking and removing folders. */
 #pragma once
 
 #include <dirent.h>
@@ -22,6 +22,9 @@ const struct dirent *listing_next(DIR *listing);
 
 void listing_close(DIR **listing);
 #define AUTO_LISTING __attribute__((cleanup(listing_close)))
+
+/* A descriptor that holds `flock`'s lock of that kind until it is closed, or -1. Sets errno. */
+int folder_lock(int parent, const char *name, int kind) MUST_USE;
 
 /* Removes a folder with all that is in it, as far as it can. */
 void folder_remove(int parent, const char *name);

@@ -4,7 +4,6 @@
 #include <linux/if_packet.h>
 #include <pcap/pcap.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/library.h"

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 
 #define LOG_SUFFIX ".jsonl"
 #define LEDGER_NAME "ledger.jsonl"
@@ -41,15 +42,11 @@ static int is_log(const struct dirent *entry)
 
 static bool holds_a_log(const char *folder)
 {
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(listing)) && !is_log(entry))
-        continue;
-    bool is_found = entry != NULL;
-    closedir(listing);
-    return is_found;
+    AUTO_LISTING DIR *listing = opendir(folder);
+    for (const struct dirent *entry; (entry = listing_next(listing));)
+        if (is_log(entry))
+            return true;
+    return false;
 }
 
 char *store_logs_path(const char *state)
@@ -153,6 +150,5 @@ bool store_is_being_written(const char *path)
 int store_lock_logs(const char *state, int kind)
 {
     AUTO_FREE char *folder = store_logs_path(state);
-    AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, kind)) == 0 ? fd_take(&fd) : -1;
+    return folder_lock(AT_FDCWD, folder, kind);
 }

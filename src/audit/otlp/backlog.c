@@ -1,6 +1,5 @@
 #include "audit/otlp/backlog.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/privileges.h"
 #include "trace/hash.h"
 
@@ -76,13 +76,10 @@ bool backlog_rewind(const char *backlog, const char *sandbox, Error *error)
 /* Both sandboxes and backlogs have names that a sandbox could have. */
 static void list_folder(const char *path, Sandboxes *names)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
+    AUTO_LISTING DIR *folder = opendir(path);
+    for (const struct dirent *entry; (entry = listing_next(folder));)
         if (store_is_sandbox_id(view_of(entry->d_name)))
             *APPEND(names->ids, names->count) = string_copy(view_of(entry->d_name));
-    closedir(folder);
 }
 
 void backlog_list(const char *backlog, Sandboxes *owed)

@@ -1,7 +1,5 @@
 #include "audit/query/sieve.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "trace/schema.h"
 

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "trace/schema.h"
 
 enum { LABEL_WIDTH = 9, HASH_DIGITS_SHOWN = 12, ARGUMENTS_SHOWN = 200, PHRASES_PER_TYPE = 16 };
 
