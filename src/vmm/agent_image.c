@@ -1,6 +1,5 @@
 #include "vmm/agent_image.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

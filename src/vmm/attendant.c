@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,6 +12,22 @@
 
 /* A warden looks there for git's settings. */
 static const char *const VARIABLES[] = {"HOME", "XDG_CONFIG_HOME"};
+
+int spawn_weir(const char *name, const posix_spawn_file_actions_t *actions, bool blocks_signals,
+               char *const *environment, pid_t *child)
+{
+    sigset_t blocked;
+    (blocks_signals ? sigfillset : sigemptyset)(&blocked);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    AUTO_FREE char *argument = string_copy(view_of(name));
+    int result = posix_spawn(child, "/proc/self/exe", actions, &attributes,
+                             (char *[]){argument, NULL}, environment);
+    posix_spawnattr_destroy(&attributes);
+    return result;
+}
 
 /* Returns an error number. */
 static int spawn(const AttendantSpec *spec, int order, char **environment, pid_t *child)
@@ -24,18 +38,7 @@ static int spawn(const AttendantSpec *spec, int order, char **environment, pid_t
     for (size_t i = 0; result == 0 && i < spec->fd_count; i++)
         if (spec->fds[i] >= 0)
             result = posix_spawn_file_actions_adddup2(&actions, spec->fds[i], spec->fds[i]);
-
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    AUTO_FREE char *name = string_copy(view_of(spec->name));
-    if (result == 0)
-        result = posix_spawn(child, "/proc/self/exe", &actions, &attributes, (char *[]){name, NULL},
-                             environment);
-    posix_spawnattr_destroy(&attributes);
+    result = result ?: spawn_weir(spec->name, &actions, true, environment, child);
     posix_spawn_file_actions_destroy(&actions);
     return result;
 }
@@ -70,50 +73,17 @@ View attendant_enter(const char *name)
     return (View){order, size};
 }
 
-typedef union {
-    struct cmsghdr header;
-    char room[CMSG_SPACE(sizeof(int))];
-} Control;
-
-bool fd_send(int socket, int fd)
+void *attendant_report_map(int file, size_t size)
 {
-    Control control = {.room = {0}};
-    control.header.cmsg_len = CMSG_LEN(sizeof fd);
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == 1;
+    void *report = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return allocated(report == MAP_FAILED ? NULL : report);
 }
 
-int fd_receive(int socket)
+void *attendant_report_make(int *file, size_t size, Error *error)
 {
-    Control control = {.room = {0}};
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    int fd = -1;
-    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) == 1 &&
-        control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
-    return fd;
-}
-
-void close_all_but(const int *kept, size_t count)
-{
-    int highest = STDERR_FILENO;
-    for (size_t i = 0; i < count; i++)
-        highest = MAX(highest, kept[i]);
-    for (int fd = STDERR_FILENO + 1; fd < highest; fd++) {
-        size_t i = 0;
-        while (i < count && kept[i] != fd)
-            i++;
-        if (i == count)
-            close(fd);
-    }
-    closefrom(highest + 1);
+    *file = memfd_create("report", MFD_CLOEXEC);
+    if (*file >= 0 && ftruncate(*file, (off_t)size) == 0)
+        return attendant_report_map(*file, size);
+    fail_errno(error, "cannot share memory with another process");
+    return NULL;
 }

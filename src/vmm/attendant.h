@@ -1,10 +1,11 @@
 /*
- * Attendants are the processes that stay beside a machine: wardens, and a microVM's monitor. A fork
- * of the supervisor would keep its secrets and environment within a guest's reach for as long as
- * the machine lives, so an attendant is weir executed afresh, and knows only what it is told.
+ * Attendants are the processes that work beside a sandbox: wardens, a microVM's monitor, the holder
+ * and the unpacker. A fork of the supervisor would keep its secrets and environment within a
+ * guest's reach, so an attendant is weir executed afresh, and knows only what it is told.
  */
 #pragma once
 
+#include <spawn.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -23,13 +24,19 @@ typedef struct {
  */
 pid_t attendant_start(const AttendantSpec *spec, Error *error) MUST_USE;
 
-/* Closes every descriptor from 3 up that is not among these. */
-void close_all_but(const int *kept, size_t count);
-
-/* One byte with a descriptor, over a blocking socket. Each sets errno, unless the line has ended.
- */
-bool fd_send(int socket, int fd) MUST_USE;
-int fd_receive(int socket) MUST_USE;
-
 /* What an attendant does first. Returns its order. */
 View attendant_enter(const char *name);
+
+/*
+ * A report is zeroed memory in which an attendant answers its caller. The caller makes it, and
+ * owns the mapping and, even on failure, `*file`. The attendant is passed that file, and maps it.
+ */
+void *attendant_report_make(int *file, size_t size, Error *error) MUST_USE;
+void *attendant_report_map(int file, size_t size) MUST_USE;
+
+/*
+ * How an attendant or a sidecar is executed: under `name`, in a session of its own, which keeps the
+ * terminal's signals away. Returns an error number.
+ */
+int spawn_weir(const char *name, const posix_spawn_file_actions_t *actions, bool blocks_signals,
+               char *const *environment, pid_t *child) MUST_USE;

@@ -13,6 +13,7 @@
 #include "base/permits.h"
 #include "base/privileges.h"
 #include "vmm/attendant.h"
+#include "vmm/handover.h"
 #include "vmm/jail/ids.h"
 
 /*

@@ -1,6 +1,7 @@
 /*
- * An attendant that keeps a network namespace open under a path, without mounting anything. The
- * supervisor cannot, since it shows other processes nothing of itself.
+ * The holder is an attendant (attendant.h) that keeps a network namespace open under a path, for
+ * `weir attach`, without mounting anything. The supervisor cannot, since it shows other processes
+ * nothing of itself.
  */
 #pragma once
 
@@ -21,4 +22,5 @@ typedef struct {
 bool holder_start(Holder *holder, const Gateway *gateway, bool makes_new, Error *error) MUST_USE;
 void holder_stop(Holder *holder);
 
+/* The whole life of a process that is started under HOLDER_NAME. */
 void holder_main(void);

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "vmm/attendant.h"
+#include "vmm/handover.h"
 #include "vmm/jail/archive.h"
 #include "vmm/jail/ids.h"
 #include "vmm/jail/warden.h"
@@ -62,13 +63,13 @@ bool jail_make_link(Gateway *gateway, Error *error)
 
 static bool start_warden(Jail *jail, const JailSpec *spec, Error *error)
 {
-    AUTO_CLOSE int report = memfd_create("report", MFD_CLOEXEC);
+    AUTO_CLOSE int report = -1;
+    if (!(jail->report = attendant_report_make(&report, sizeof(JailReport), error)))
+        return false;
     int ends[2];
-    if (report < 0 || ftruncate(report, sizeof(JailReport)) != 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return fail_errno(error, "cannot make a line to the sandbox's warden");
     jail->socket = ends[0];
-    jail->report = jail_report_map(report);
     jail->warden = jail_warden_start(spec, ends[1], report, error);
     fd_close(&ends[1]);
     return jail->warden > 0;

@@ -1,7 +1,7 @@
 /*
  * A jail runs one program as PID 1 of its own user, mount, PID, IPC, UTS, cgroup and network
- * namespaces. The namespace isolation is a jail round the guest agent; a microVM is jails round
- * its file server and its VMM. So every guest gets the same view of the host, from one place.
+ * namespaces. The program is the guest agent or runsc (jailed.h), or one of a microVM's: its VMM, a
+ * file server or mksquashfs. So every guest gets the same view of the host, from one place.
  *
  * Inside, the program is root of its user namespace and nobody special on the host. It has a new
  * session, a finished root (jail/build.h) with /proc, /dev, /tmp and /run, the system call filter
@@ -52,6 +52,7 @@ typedef struct {
      * covered, without which the kernel would let it mount no other.
      */
     bool nests;
+    bool has_no_capabilities; /* once it is executed; not with `nests` */
     JailNetwork network;
     const char *const *devices; /* more of the host's, as "/dev/kvm"; NULL, or ends in NULL */
 
@@ -78,7 +79,10 @@ bool jail_probe(Error *error) MUST_USE;
 /* The LinkMaker for the gateway of a jail with JAIL_NETWORK_GUEST, of which it may have one. */
 bool jail_make_link(Gateway *gateway, Error *error) MUST_USE;
 
-/* Returns once the program has been executed. With JAIL_NETWORK_GUEST, it calls `meanwhile`. */
+/*
+ * Returns once the program has been executed; or NULL, with nothing left behind. With
+ * JAIL_NETWORK_GUEST, it calls `meanwhile`.
+ */
 Jail *jail_start(const JailSpec *spec, Error *error) MUST_USE;
 
 /* A descriptor, which the jail owns, that becomes readable when the program has ended. */

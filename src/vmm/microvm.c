@@ -21,7 +21,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "vmm/microvm/export.h"
-#include "vmm/microvm/host.h"
 #include "vmm/microvm/monitor.h"
 #include "vmm/microvm/snapshot.h"
 #include "vmm/microvm/wiring.h"

@@ -1,8 +1,9 @@
 /*
- * A guest with a kernel of its own pays dearly for each look at a folder of the host's. So the
- * surveyor looks instead: the agent's program (guest/surveyor.h), in the jail that serves the
- * workspace. It has that jail's view, in which hidden files are covered, and its limits, and ends
- * with it. The workspace is its root, so no link leads out, and it can only read.
+ * The surveyor is a process on the host that finds which files each command has changed in a shared
+ * workspace: a guest with a kernel of its own pays dearly for each look there. It is the agent's
+ * program (guest/surveyor.h), in the jail that serves the workspace. It has that jail's view, in
+ * which hidden files are covered, and its limits, and ends with it. The workspace is its root, so
+ * no link leads out, and it can only read.
  */
 #pragma once
 

@@ -18,6 +18,7 @@
 #include "supervisor/roots.h"
 #include "tap/capture.h"
 #include "vmm/attendant.h"
+#include "vmm/handover.h"
 
 /* What the sidecar gets, by the number that it gets it under. */
 typedef struct {
@@ -68,24 +69,14 @@ static int put_in_place(posix_spawn_file_actions_t *actions, const int *fds)
     return result ?: posix_spawn_file_actions_addclosefrom_np(actions, SIDECAR_FD_END);
 }
 
-/* Its own session keeps the terminal's signals away. Returns an error number. */
+/* Returns an error number. */
 static int spawn(const int *fds, pid_t *pid)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    char name[] = SIDECAR_NAME;
-    int result = put_in_place(&actions, fds);
-    if (result == 0)
-        result = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, (char *[]){name, NULL},
-                             (char *[]){NULL});
+    int result = put_in_place(&actions, fds)
+                     ?: spawn_weir(SIDECAR_NAME, &actions, false, (char *[]){NULL}, pid);
     posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
     return result;
 }
 

@@ -9,7 +9,6 @@
 #include <net/route.h>
 #include <poll.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/reboot.h>
 #include <sys/syscall.h>

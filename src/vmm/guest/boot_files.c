@@ -10,8 +10,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "tap/gateway.h"
 #include "vmm/guest/boot_plan.h"
+#include "vmm/guest/network_files.h"
 
 #define NEW_ROOT "/new"
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
@@ -48,14 +48,6 @@ static const struct {
     {NEW_ROOT "/dev/stdin", "/proc/self/fd/0"},
     {NEW_ROOT "/dev/stdout", "/proc/self/fd/1"},
     {NEW_ROOT "/dev/stderr", "/proc/self/fd/2"},
-};
-
-static const struct {
-    const char *path, *contents;
-} NETWORK_FILES[] = {
-    {"/etc/hostname", GUEST_HOST_NAME "\n"},
-    {"/etc/hosts", "127.0.0.1 localhost " GUEST_HOST_NAME "\n::1 localhost ip6-localhost\n"},
-    {"/etc/resolv.conf", "nameserver " GATEWAY_ADDRESS "\n"},
 };
 
 bool boot_mount(const char *type, const char *source, const char *target, unsigned long flags,
@@ -130,8 +122,9 @@ static bool write_network_files(Error *error)
     if (!folder_make("/etc", 0755, error) || !folder_make("/root", 0700, error))
         return false;
     for (size_t i = 0; i < COUNT(NETWORK_FILES); i++) {
-        unlink(NETWORK_FILES[i].path);
-        if (!file_write(NETWORK_FILES[i].path, view_of(NETWORK_FILES[i].contents), 0644, error))
+        AUTO_FREE char *path = string_format("/etc/%s", NETWORK_FILES[i].name);
+        unlink(path);
+        if (!file_write(path, view_of(NETWORK_FILES[i].contents), 0644, error))
             return false;
     }
     return true;

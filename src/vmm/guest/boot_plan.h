@@ -13,8 +13,6 @@
 enum { BOOT_SEED_SIZE = 32 };
 typedef enum { BOOT_READ_ONLY, BOOT_WRITABLE, BOOT_COPY, BOOT_EMPTY, BOOT_DISK } BootShare;
 
-#define GUEST_HOST_NAME "sandbox"
-
 /* Squashfs, in the order in which the VMM is given them. */
 #define BOOT_ROOT_DISK "/dev/vda"
 #define BOOT_WORKSPACE_DISK "/dev/vdb"

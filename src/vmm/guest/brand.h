@@ -1,6 +1,7 @@
 /*
- * In gVisor a keeper cannot adopt orphans. Instead it leaves its pid in a resource limit that has
- * no effect, which all that descends from it inherits.
+ * A brand marks a process as one command's, under gVisor, where a keeper (keeper.h) cannot adopt
+ * orphans. It is the keeper's pid, left in a resource limit that has no effect, which all that
+ * descends from the keeper inherits.
  */
 #pragma once
 

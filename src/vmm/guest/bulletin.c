@@ -119,8 +119,7 @@ static void hear_exec(Bulletin *bulletin, Descendant *process, View message)
                     (Descent){process->self.pid, process->parent, replaces}, buffer_view(&argv));
 }
 
-/* gVisor leaves out an exec whose text is not UTF-8. It tells of the return, but not whose it is.
- */
+/* gVisor leaves out an exec whose text is not UTF-8. It tells of the return, but not whose. */
 static void hear_exec_return(Bulletin *bulletin, View message)
 {
     if (field_of(field_of(message, CALL_EXIT).bytes, EXIT_ERROR).value)
@@ -226,8 +225,7 @@ void bulletin_read(Bulletin *bulletin)
     buffer_consume(&bulletin->input, buffer_length(&bulletin->input) - rest.length);
 }
 
-/* The agent makes a call of its own, with a number for a descriptor, and reads until it hears of
- * it. */
+/* The agent calls connect, with a serial number for a descriptor, and reads until that is told. */
 bool bulletin_catch_up(Bulletin *bulletin)
 {
     Microseconds deadline = clock_steady() + PATIENCE;

@@ -1,7 +1,8 @@
 /*
- * gVisor's kernel tells of forks, execs and connects by its runtime monitoring, which no process
- * can notice or turn off. Its messages come back into the guest (see vmm/gvisor/courier.h), a
- * moment late, and so the agent keeps its own table of who descends from whom.
+ * Reads gVisor's runtime monitoring, and reports the execs and connects in it (testimony.h). No
+ * process can notice that monitoring or turn it off. Its messages come back into the guest (see
+ * vmm/gvisor/courier.h) a moment late, and so the agent keeps its own table of who descends from
+ * whom.
  */
 #pragma once
 

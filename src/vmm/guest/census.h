@@ -1,6 +1,7 @@
 /*
- * The guest's processes, by the child of the agent that each descends from: its root. Since every
- * command has a keeper (keeper.h), that is the command which started it.
+ * A census is one reading of the guest's /proc. It sorts processes by the child of the agent that
+ * each descends from: its root. Since every command has a keeper (keeper.h), that tells which
+ * command started it.
  */
 #pragma once
 

@@ -20,23 +20,6 @@ static void on_terminate(UNUSED int number)
     _exit(ERRAND_FAILED);
 }
 
-void errand_run(Errand errand, char *const *arguments)
-{
-    static void (*const ERRANDS[ERRAND_COUNT])(char *const *arguments) = {
-        [ERRAND_READ] = errand_read,       [ERRAND_WRITE] = errand_write,
-        [ERRAND_PACK] = errand_pack,       [ERRAND_UNPACK] = errand_unpack,
-        [ERRAND_CONNECT] = errand_connect,
-    };
-    prctl(PR_SET_NAME, "weir-errand");
-    close_range(STDERR_FILENO + 1, INT_MAX, 0);
-    signal(SIGTERM, on_terminate);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    ERRANDS[errand](arguments);
-    _exit(ERRAND_DONE);
-}
-
 void errand_quit(ErrandStatus status, const char *subject, const char *reason)
 {
     unlink(draft_path);
@@ -134,7 +117,7 @@ static void copy(int from, int to, const char *path)
             errand_fail(path);
 }
 
-void errand_read(char *const *arguments)
+static void errand_read(char *const *arguments)
 {
     struct stat status;
     AUTO_CLOSE int file = errand_open(arguments[0], &status);
@@ -142,7 +125,7 @@ void errand_read(char *const *arguments)
 }
 
 /* As with a shell's `>`, a link is written through, and a file keeps its mode and its owner. */
-void errand_write(char *const *arguments)
+static void errand_write(char *const *arguments)
 {
     AUTO_FREE char *target = realpath(arguments[0], NULL);
     const char *path = target ? target : arguments[0], *mode = arguments[1];
@@ -156,4 +139,21 @@ void errand_write(char *const *arguments)
     if (exists)
         (void)!fchown(draft, old.st_uid, old.st_gid); /* A share's files have one owner. */
     draft_finish(draft, path, mode && mode[0] ? (mode_t)strtoul(mode, NULL, 8) : old.st_mode);
+}
+
+void errand_run(Errand errand, char *const *arguments)
+{
+    static void (*const ERRANDS[ERRAND_COUNT])(char *const *arguments) = {
+        [ERRAND_READ] = errand_read,       [ERRAND_WRITE] = errand_write,
+        [ERRAND_PACK] = errand_pack,       [ERRAND_UNPACK] = errand_unpack,
+        [ERRAND_CONNECT] = errand_connect,
+    };
+    prctl(PR_SET_NAME, "weir-errand");
+    close_range(STDERR_FILENO + 1, INT_MAX, 0);
+    signal(SIGTERM, on_terminate);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    ERRANDS[errand](arguments);
+    _exit(ERRAND_DONE);
 }

@@ -1,6 +1,7 @@
 /*
- * The errands of base/agent_protocol.h. Each has a process of its own, with the job's pipes for its
- * standard descriptors, so it may block. It is ended by SIGTERM.
+ * An errand is work that the agent does itself, in place of a command: a copy, or a connection to a
+ * port (base/agent_protocol.h). Each has a process of its own, with the job's pipes for its
+ * standard descriptors, so it may block, and fails by exiting. It is ended by SIGTERM.
  */
 #pragma once
 
@@ -25,8 +26,7 @@ int draft_open(const char *path) MUST_USE;
 void draft_finish(int draft, const char *path, mode_t mode);
 void errand_make_parents(const char *path);
 
-void errand_read(char *const *arguments);
-void errand_write(char *const *arguments);
+/* In errand_tar.c and errand_connect.c. */
 void errand_pack(char *const *arguments);
 void errand_unpack(char *const *arguments);
 void errand_connect(char *const *arguments);

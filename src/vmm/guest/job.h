@@ -10,12 +10,13 @@
 #include "base/agent_protocol.h"
 #include "base/error.h"
 #include "vmm/guest/census.h"
+#include "vmm/guest/streams.h"
 #include "vmm/guest/survey.h"
 #include "vmm/guest/witness.h"
 
 typedef struct Job Job;
 
-enum { JOB_WATCHES = OUTPUT_COUNT + 2 };
+enum { JOB_WATCHES = STREAM_WATCHES + 1 };
 
 /*
  * `order` is ORDER_START or ORDER_ERRAND, with the id read, and only a malformed one fails: one

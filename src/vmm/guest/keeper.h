@@ -12,7 +12,7 @@
 typedef struct {
     pid_t pid;    /* 0 once it has gone */
     int line;     /* readable when there is news; -1 once it has gone */
-    int tripwire; /* to be taken: see tripwire.h; or -1 */
+    int tripwire; /* its listener, until witness_add takes it; or -1 */
 } Keeper;
 
 typedef struct {

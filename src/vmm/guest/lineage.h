@@ -1,4 +1,7 @@
-/* The processes that have a record, and which of them any other process counts as. */
+/*
+ * The processes whose exec has been reported, and so have a record in the log. Any other, such as a
+ * subshell, counts as its nearest ancestor among them.
+ */
 #pragma once
 
 #include "base/buffer.h"

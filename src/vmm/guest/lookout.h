@@ -1,7 +1,8 @@
 /*
- * gVisor has no out-of-memory killer, and the host's would end the whole guest. So a child of the
- * agent ends the largest process before that, and tells the host, which cannot see into gVisor, how
- * the guest meets its limits. If the guest ends the lookout, the host's limits still hold.
+ * The lookout is the out-of-memory killer that gVisor lacks; the host's would end the whole guest.
+ * It is a child of the agent that ends the largest process before that, and tells the host, which
+ * cannot see into gVisor, how the guest meets its limits. If the guest ends the lookout, the host's
+ * limits still hold.
  */
 #pragma once
 

@@ -1,6 +1,5 @@
 #include "vmm/guest/surveyor.h"
 
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 

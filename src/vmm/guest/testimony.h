@@ -1,4 +1,4 @@
-/* The reports about the guest's processes, whichever way the agent has learnt of them. */
+/* Writes the reports of execs and connects, whichever way the agent has learnt of them. */
 #pragma once
 
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 /*
- * On Linux, a seccomp filter makes each exec and each connect of a command wait for the agent.
- * Every command has its own, which all that it starts inherits and none can remove.
+ * A tripwire is a seccomp filter that makes each exec and each connect of a command wait for the
+ * agent. Every command on Linux has its own, which all that it starts inherits and none can remove.
  *
  * The filter tells of a call before it is made. To learn whether an exec succeeds, the agent traces
  * the caller for that one call; so debuggers, which trace for longer, find it free. To know a

@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "vmm/agent_image.h"
+#include "vmm/guest/network_files.h"
 #include "vmm/jail.h"
 
 #define GUEST_ROOT "/guest"
@@ -129,7 +130,7 @@ void gvisor_bundle_describe(const MachineSpec *spec, Buffer *out)
     Json json = json_onto(out);
     json_begin_object(&json);
     add_text(&json, "ociVersion", "1.0.0");
-    add_text(&json, "hostname", "sandbox");
+    add_text(&json, "hostname", GUEST_HOST_NAME);
     json_raw(json_key(&json, "root"), VIEW("{\"path\":\"" GUEST_ROOT "\"}"));
     add_process(json_key(&json, "process"), spec);
     add_mounts(json_key(&json, "mounts"), spec);

@@ -19,6 +19,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "vmm/attendant.h"
+#include "vmm/handover.h"
 #include "vmm/image/confine.h"
 #include "vmm/image/oci.h"
 
@@ -47,31 +48,29 @@ struct Unpacker {
     Report *report;
 };
 
-static Report *map_report(int file)
-{
-    void *report = mmap(NULL, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return allocated(report == MAP_FAILED ? NULL : report);
-}
-
 static Unpacker *start(Order *order, Error *error)
 {
-    AUTO_CLOSE int report = memfd_create("report", MFD_CLOEXEC);
     /* The attendant's standard input is its order, so the archive may not have that number. */
-    AUTO_CLOSE int source = fcntl(order->source, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (report < 0 || source < 0 || ftruncate(report, sizeof(Report)) != 0) {
-        fail_errno(error, "cannot share memory with the unpacker");
+    AUTO_CLOSE int source = fcntl(order->source, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), file = -1;
+    if (source < 0) {
+        fail_errno(error, "cannot pass the archive to the unpacker");
         return NULL;
     }
+    Report *report = attendant_report_make(&file, sizeof *report, error);
+    if (!report)
+        return NULL;
     order->caller = getpid();
     order->source = source;
-    order->report = report;
-    int fds[] = {source, order->folder, report};
+    order->report = file;
+    int fds[] = {source, order->folder, file};
     View bytes = {(const char *)order, sizeof *order};
     pid_t child = attendant_start(&(AttendantSpec){UNPACKER_NAME, bytes, fds, COUNT(fds)}, error);
-    if (child < 0)
+    if (child < 0) {
+        munmap(report, sizeof *report);
         return NULL;
+    }
     Unpacker *unpacker = NEW(Unpacker);
-    *unpacker = (Unpacker){child, map_report(report)};
+    *unpacker = (Unpacker){child, report};
     return unpacker;
 }
 
@@ -229,7 +228,7 @@ void unpacker_main(void)
 {
     Order order;
     memcpy(&order, attendant_enter(UNPACKER_NAME).data, sizeof order);
-    Report *report = map_report(order.report);
+    Report *report = attendant_report_map(order.report, sizeof *report);
     bool as_root = geteuid() == 0;
     umask(022);
     digest_of(VIEW("")); /* OpenSSL loads what it needs at its first use. */

@@ -11,6 +11,5 @@ bool jail_archive_write(int stage, const char *folder, Error *error) MUST_USE;
 
 int jail_archive_open(const char *folder, Error *error) MUST_USE;
 
-/* Into an empty stage. The files are the guest's work, so whoever builds on them follows no link.
- */
+/* Into an empty stage. The files are the guest's work: whoever builds on them follows no link. */
 bool jail_archive_restore(int archive, int stage, Error *error) MUST_USE;

@@ -11,12 +11,13 @@
 #include "vmm/jail.h"
 #include "vmm/workspace/protections.h"
 
-/* The new root's file system is mounted here meanwhile, where it covers nothing that is needed. */
+/*
+ * The stage is the tmpfs that holds all of a jail's own files: its root, and the overlays' upper
+ * layers. It is mounted here meanwhile, where it covers nothing that is needed.
+ */
 #define STAGE "/sys/fs"
 #define STAGE_ROOT STAGE "/root"
 #define STAGE_UPPER "upper-" /* begins the name of each overlay's upper layer there */
-
-#define JAIL_HOST_NAME "sandbox"
 
 /* Always covered, so later covers are copied from here. */
 #define JAIL_EMPTY_FILE "proc/cmdline"

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/paths.h"
+#include "vmm/guest/network_files.h"
 #include "vmm/jail/build.h"
 #include "vmm/jail/tree_copy.h"
 #include "vmm/mounts.h"
@@ -37,14 +38,6 @@ static const char *const FOLDERS[] = {
     "etc/profile.d", "etc/security", "etc/skel", "etc/ssl/certs", "etc/vim",
     "var/cache/apt/archives/partial", "var/cache/debconf", "var/lib/apt/lists/partial",
     "var/lib/ucf/cache", "var/log/apt",
-};
-
-static const struct {
-    const char *name, *contents;
-} GENERATED[] = {
-    {"hostname", JAIL_HOST_NAME "\n"},
-    {"hosts", "127.0.0.1 localhost " JAIL_HOST_NAME "\n::1 localhost ip6-localhost\n"},
-    {"resolv.conf", "nameserver " GATEWAY_ADDRESS "\n"},
 };
 
 static const char NAME_SERVICES[] = "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n";
@@ -169,8 +162,8 @@ bool jail_build_etc(const JailBuild *build, Error *error)
     if (build->spec->snapshot) /* which has all of this, as the guest left it */
         return true;
     AUTO_CLOSE int etc = open_exactly(AT_FDCWD, "etc/");
-    for (size_t i = 0; i < COUNT(GENERATED); i++)
-        if (!replace_file(etc, GENERATED[i].name, GENERATED[i].contents, error))
+    for (size_t i = 0; i < COUNT(NETWORK_FILES); i++)
+        if (!replace_file(etc, NETWORK_FILES[i].name, NETWORK_FILES[i].contents, error))
             return false;
     return (jail_is_on_image(build->spec) || fill_from_host(build, etc, error)) &&
            help_apt(build, error);

@@ -180,10 +180,10 @@ bool jail_filter_sockets(Error *error)
     return true;
 }
 
-bool jail_filter_capabilities(Error *error)
+bool jail_filter_capabilities(bool keeps_none, Error *error)
 {
     uint64_t kept = 0;
-    for (size_t i = 0; i < COUNT(CAPABILITIES); i++)
+    for (size_t i = 0; !keeps_none && i < COUNT(CAPABILITIES); i++)
         kept |= 1ULL << CAPABILITIES[i];
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
         if (!(kept >> capability & 1) && prctl(PR_CAPBSET_DROP, capability) != 0)

@@ -21,5 +21,5 @@ bool jail_filter_install(JailFilter filter, Error *error) MUST_USE;
 /* From now on, only Unix sockets made in this jail answer. Does nothing before Landlock 9. */
 bool jail_filter_sockets(Error *error) MUST_USE;
 
-/* Leaves the programs that the caller executes only the capabilities that jail.h lists. */
-bool jail_filter_capabilities(Error *error) MUST_USE;
+/* Leaves the programs that the caller executes only the capabilities that jail.h lists, or none. */
+bool jail_filter_capabilities(bool keeps_none, Error *error) MUST_USE;

@@ -18,7 +18,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/paths.h"
-#include "vmm/attendant.h"
+#include "vmm/handover.h"
 
 #define HOLDING_TIME (10 * SECOND)
 /* A vfork's parent sleeps until its child goes on. Other sleeps may yet end in a new process. */
@@ -121,7 +121,7 @@ static bool hold_all(pid_t init, Error *error)
 }
 
 /* It tells of success by an empty message. */
-static void live_as_holder(pid_t init, pid_t parent, int answer)
+static void live_as_tracer(pid_t init, pid_t parent, int answer)
 {
     Error error = {0};
     close_all_but(&answer, 1);
@@ -135,29 +135,29 @@ static void live_as_holder(pid_t init, pid_t parent, int answer)
 
 pid_t jail_hold(pid_t init, Error *error)
 {
-    int ends[2];
+    int ends[2] = {-1, -1};
     pid_t self = getpid();
-    pid_t holder = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (holder == 0) {
-        live_as_holder(init, self, ends[1]);
+    pid_t tracer = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    AUTO_CLOSE int answer = ends[0];
+    if (tracer == 0) {
+        live_as_tracer(init, self, ends[1]);
         _exit(EXIT_SUCCESS);
     }
-    if (holder < 0) {
+    fd_close(&ends[1]);
+    if (tracer < 0) {
         fail_errno(error, "cannot start a process to hold it");
         return -1;
     }
-    close(ends[1]);
-    AUTO_CLOSE int answer = ends[0];
     fail(error, "the process that was to hold it was killed");
     if (read(answer, error->message, sizeof error->message) == 1)
-        return holder;
-    jail_release(&holder);
+        return tracer;
+    jail_release(&tracer);
     return -1;
 }
 
-void jail_release(pid_t *holder)
+void jail_release(pid_t *tracer)
 {
-    if (*holder > 0 && kill(*holder, SIGKILL) == 0)
-        waitpid(*holder, NULL, 0);
-    *holder = 0;
+    if (*tracer > 0 && kill(*tracer, SIGKILL) == 0)
+        waitpid(*tracer, NULL, 0);
+    *tracer = 0;
 }

@@ -1,7 +1,7 @@
 /*
  * Pausing a jail that has no freezer. SIGSTOP would not do, since a guest can set a timer that
- * sends it SIGCONT. So a child of the caller, the holder, stops every thread as a debugger would.
- * Only the holder's end lets them go on, and they can still be killed.
+ * sends it SIGCONT. So a child of the caller, the tracer, stops every thread as a debugger would.
+ * Only the tracer's end lets them go on, and they can still be killed.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 
-/* Holds all in the PID namespace of `init`, and in those inside it. Returns the holder, or -1. */
+/* Holds all in the PID namespace of `init`, and in those inside it. Returns the tracer, or -1. */
 pid_t jail_hold(pid_t init, Error *error) MUST_USE;
 
-/* Ends the holder, if `*holder` is one, and sets that to 0. */
-void jail_release(pid_t *holder);
+/* Ends the tracer, if `*tracer` is one, and sets that to 0. */
+void jail_release(pid_t *tracer);

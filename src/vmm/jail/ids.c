@@ -13,7 +13,7 @@
 #include "base/memory.h"
 
 /* A namespace is born with a process. This one shares our memory, which makes it cheap. */
-__attribute__((no_sanitize("address"))) static int hold(void *parent)
+__attribute__((no_sanitize("address"))) static int idle(void *parent)
 {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     while (syscall(SYS_getppid) == *(pid_t *)parent)
@@ -21,16 +21,16 @@ __attribute__((no_sanitize("address"))) static int hold(void *parent)
     return 0;
 }
 
-static bool write_map(pid_t holder, const char *name, const char *map, Error *error)
+static bool write_map(pid_t child, const char *name, const char *map, Error *error)
 {
-    AUTO_FREE char *path = string_format("/proc/%d/%s", holder, name);
+    AUTO_FREE char *path = string_format("/proc/%d/%s", child, name);
     return file_write(path, view_of(map), 0, error) ||
            fail_while(error, "cannot give the sandbox the ids \"%s\"", map);
 }
 
-static bool open_namespace(pid_t holder, const char *kind, int *fd, Error *error)
+static bool open_namespace(pid_t child, const char *kind, int *fd, Error *error)
 {
-    AUTO_FREE char *path = string_format("/proc/%d/ns/%s", holder, kind);
+    AUTO_FREE char *path = string_format("/proc/%d/ns/%s", child, kind);
     *fd = open(path, O_RDONLY | O_CLOEXEC);
     return *fd >= 0 || fail_errno(error, "cannot open %s", path);
 }
@@ -42,15 +42,15 @@ static bool create(const char *users, const char *groups, bool with_network,
     *namespaces = (JailNamespaces){-1, -1};
     pid_t self = getpid();
     int flags = CLONE_VM | CLONE_FILES | CLONE_NEWUSER | (with_network ? CLONE_NEWNET : 0);
-    pid_t holder = clone(hold, stack + sizeof stack, flags | SIGCHLD, &self);
-    if (holder < 0)
+    pid_t child = clone(idle, stack + sizeof stack, flags | SIGCHLD, &self);
+    if (child < 0)
         return fail_errno(error, "cannot make a user namespace");
-    bool made = write_map(holder, "uid_map", users, error) &&
-                write_map(holder, "gid_map", groups, error) &&
-                open_namespace(holder, "user", &namespaces->user, error) &&
-                (!with_network || open_namespace(holder, "net", &namespaces->network, error));
-    kill(holder, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(holder, NULL, 0));
+    bool made = write_map(child, "uid_map", users, error) &&
+                write_map(child, "gid_map", groups, error) &&
+                open_namespace(child, "user", &namespaces->user, error) &&
+                (!with_network || open_namespace(child, "net", &namespaces->network, error));
+    kill(child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     return made;
 }
 

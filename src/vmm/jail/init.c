@@ -11,7 +11,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "vmm/attendant.h"
+#include "vmm/guest/network_files.h"
+#include "vmm/handover.h"
 #include "vmm/jail/filter.h"
 
 enum { FIRST_FD = 3 };
@@ -22,7 +23,7 @@ static bool enter_namespaces(const JailBuild *build, const JailNamespaces *names
         (namespaces->network >= 0 && setns(namespaces->network, CLONE_NEWNET) != 0) ||
         setns(namespaces->user, CLONE_NEWUSER) != 0 || setresgid(0, 0, 0) != 0 ||
         setresuid(0, 0, 0) != 0 || unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) != 0 ||
-        sethostname(JAIL_HOST_NAME, strlen(JAIL_HOST_NAME)) != 0 || setdomainname("", 0) != 0 ||
+        sethostname(GUEST_HOST_NAME, strlen(GUEST_HOST_NAME)) != 0 || setdomainname("", 0) != 0 ||
         setsid() < 0)
         return fail_errno(error, "cannot enter the sandbox's namespaces");
     /* In a namespace of its own making, a guest could shed the mounts that protect files. */
@@ -59,7 +60,8 @@ static bool confine(const JailBuild *build, Error *error)
     if (!set_limits(build, error) || !jail_filter_install(filter, error))
         return false;
     /* Landlock, too, forbids mounting. */
-    return filter.nests || (jail_filter_capabilities(error) && jail_filter_sockets(error));
+    return filter.nests || (jail_filter_capabilities(build->spec->has_no_capabilities, error) &&
+                            jail_filter_sockets(error));
 }
 
 /* A change of ids clears the death signal, so it is set last, and then the warden must answer. */

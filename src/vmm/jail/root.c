@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "vmm/attendant.h"
+#include "vmm/handover.h"
 #include "vmm/jail/archive.h"
 #include "vmm/jail/build.h"
 #include "vmm/jail/ids.h"

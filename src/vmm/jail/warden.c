@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -16,6 +15,7 @@
 #include "base/memory.h"
 #include "tap/netlink.h"
 #include "vmm/attendant.h"
+#include "vmm/handover.h"
 #include "vmm/jail/archive.h"
 #include "vmm/jail/hold.h"
 #include "vmm/jail/init.h"
@@ -32,7 +32,7 @@ typedef struct {
     JailNamespaces namespaces;
     MountWatch mounts;
     int caller;
-    pid_t init, holder;
+    pid_t init, tracer;
 } Warden;
 
 /* The caller prints warnings, since this process has given up the terminal. */
@@ -147,7 +147,7 @@ static bool open_views(Warden *warden, Error *error)
 static bool give_up_the_rest(const Warden *warden, Error *error)
 {
     const Protections *plan = &warden->protections;
-    bool guards_files = plan->placeholder_count > 0 || mount_watch_is_needed(plan);
+    bool guards_files = plan->stand_in_count > 0 || mount_watch_is_needed(plan);
     return jail_warden_confine((WardenDuties){warden->init, &shared->cgroup, guards_files}, error);
 }
 
@@ -193,10 +193,10 @@ static bool obey(Warden *warden, JailRequest request, Error *error)
     if (cgroup_has_freezer(&shared->cgroup))
         return (request == JAIL_PAUSE ? cgroup_freeze : cgroup_thaw)(&shared->cgroup, error);
     if (request == JAIL_RESUME)
-        jail_release(&warden->holder);
-    else if (warden->holder <= 0)
-        warden->holder = jail_hold(warden->init, error);
-    return warden->holder >= 0;
+        jail_release(&warden->tracer);
+    else if (warden->tracer <= 0)
+        warden->tracer = jail_hold(warden->init, error);
+    return warden->tracer >= 0;
 }
 
 /* False when the caller has gone. */
@@ -235,7 +235,7 @@ static void end(Warden *warden)
     /* When the first process of a PID namespace has been reaped, all of the others are gone. */
     if (warden->init > 0 && kill(warden->init, SIGKILL) == 0) {
         waitpid(warden->init, &status, 0);
-        jail_release(&warden->holder);
+        jail_release(&warden->tracer);
     }
     shared->cgroup_kills = cgroup_memory_kills(&shared->cgroup);
     shared->cgroup_refusals = cgroup_refused_forks(&shared->cgroup);
@@ -257,7 +257,7 @@ void jail_warden_main(void)
     JailOrder order;
     jail_order_read(&order, bytes);
     order.machine.warn = note_warning;
-    shared = jail_report_map(order.report);
+    shared = attendant_report_map(order.report, sizeof *shared);
     /* Whoever ran weir may have left it descriptors that are not closed on exec. */
     size_t count;
     AUTO_FREE int *kept = jail_order_fds(&order.spec, order.caller, -1, &count);
@@ -273,12 +273,6 @@ void jail_warden_main(void)
         keep_watch(&warden, &shared->failure);
     end(&warden);
     close(order.caller);
-}
-
-JailReport *jail_report_map(int file)
-{
-    void *report = mmap(NULL, sizeof(JailReport), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return allocated(report == MAP_FAILED ? NULL : report);
 }
 
 pid_t jail_warden_start(const JailSpec *spec, int caller, int report, Error *error)

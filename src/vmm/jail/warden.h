@@ -25,9 +25,6 @@ typedef struct {
     Error refusal;                          /* why the last request failed */
 } JailReport;
 
-/* Maps the file that holds one. */
-JailReport *jail_report_map(int file) MUST_USE;
-
 /*
  * Starts a warden, or returns -1. On `caller` come the jail's stage (jail/build.h) and, once the
  * program has been executed, a byte. The warden ends the jail when that socket closes, and closes

@@ -8,7 +8,7 @@
 typedef struct {
     pid_t init;
     const Cgroup *cgroup; /* without a freezer, it traces the jail's processes, and measures them */
-    bool guards_files;    /* it mounts in the jail, and removes placeholders */
+    bool guards_files;    /* it mounts in the jail, and removes stand-ins */
 } WardenDuties;
 
 /*

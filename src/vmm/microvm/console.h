@@ -23,6 +23,5 @@ typedef struct {
 
 void console_log_add(ConsoleLog *log, View bytes);
 
-/* Adds as many of the last lines as fit in `room` bytes: printable, each after "\n" and an indent.
- */
+/* Adds as many of the last lines as fit in `room` bytes: printable, each after "\n    ". */
 void console_log_quote(const ConsoleLog *log, size_t room, Buffer *out);

@@ -1,11 +1,11 @@
-/* Firecracker, in the same kind of jail as QEMU, set up over its API. It has never met hardware. */
+/* Firecracker, in the same kind of jail as QEMU, set up over its API. It has never been run. */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/json_read.h"
 #include "base/memory.h"
-#include "vmm/microvm.h"
 #include "vmm/microvm/firecracker_api.h"
+#include "vmm/microvm/host.h"
 #include "vmm/microvm/porter.h"
 
 #define PROGRAM_VARIABLE "WEIR_FIRECRACKER"
@@ -30,7 +30,7 @@ static char *find(Error *error)
 static void execute(UNUSED char *const *arguments, Error *error)
 {
     char name[] = "firecracker", option[] = "--api-sock", socket[] = PORTER_API_SOCKET;
-    if (!vmm_drop_capabilities(error) || !porter_start(error))
+    if (!porter_start(error))
         return;
     fexecve(VMM_FIRST_FD + VMM_EXECUTABLE, (char *[]){name, option, socket, NULL},
             (char *[]){NULL});
@@ -109,8 +109,7 @@ static bool resume_guest(Control *control, Error *error)
     return take_step(control, STEP_RESUME, NULL, error);
 }
 
-/* The porter lets go first: it would take Firecracker's closing of the vsock for the guest's end.
- */
+/* The porter lets go first, or it would take the closing of the vsock for the guest's end. */
 static bool save(Control *control, UNUSED int devices, Error *error)
 {
     return porter_reset(control, error) && take_step(control, STEP_SAVE, NULL, error);

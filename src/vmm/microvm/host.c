@@ -13,7 +13,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/paths.h"
-#include "vmm/microvm.h"
 
 #define KERNEL_VARIABLE "WEIR_GUEST_KERNEL_DIR"
 

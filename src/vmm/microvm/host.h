@@ -16,6 +16,12 @@ char *microvm_find_kernel(Error *error) MUST_USE;
 /* Fails with the command that fills `folder`, or the usual one for NULL, with a kernel. */
 bool microvm_advise_fetching(const char *folder, Error *error);
 
+/*
+ * Whether a microVM would run on hardware virtualisation here. If not, it is emulated, and the
+ * error says why.
+ */
+bool microvm_is_accelerated(Error *error);
+
 /* Whether the text of /proc/cpuinfo names Intel's or AMD's virtualisation. */
 bool microvm_cpu_virtualises(View cpuinfo);
 

@@ -1,5 +1,4 @@
-/* A microVM's first file system, made afresh for each: the agent, its drivers, and the boot plan.
- */
+/* A microVM's first file system, made afresh for each: the agent, drivers and the boot plan. */
 #pragma once
 
 #include "base/buffer.h"

@@ -14,6 +14,7 @@
 #include "base/permits.h"
 #include "base/privileges.h"
 #include "vmm/attendant.h"
+#include "vmm/handover.h"
 
 /* Its order is these descriptors. */
 enum { OWNER, CONSOLE, DEADLINE, TAP, MEMORY, FD_COUNT };

@@ -1,8 +1,9 @@
 /*
- * A small process beside each microVM. It reads the console, so that the guest never waits for it,
- * and tells the guest the time once it has booted. It also holds what is slow to close, the TAP
- * and the guest's memory, so that nobody waits for that either. It ends when its descriptor closes.
- * It is an attendant (attendant.h) with no privilege, and can open nothing.
+ * The monitor is a small process beside each microVM, and not QEMU's monitor (qmp.h). It reads the
+ * console, so that the guest never waits for it, and tells the guest the time once it has booted.
+ * It also holds what is slow to close, the TAP and the guest's memory, so that nobody waits for
+ * that either. It ends when its descriptor closes. It is an attendant (attendant.h) with no
+ * privilege, and can open nothing.
  */
 #pragma once
 

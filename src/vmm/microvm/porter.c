@@ -1,7 +1,6 @@
 #include "vmm/microvm/porter.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/privileges.h"
-#include "vmm/attendant.h"
+#include "vmm/handover.h"
 #include "vmm/microvm/vmm.h"
 
 enum {

@@ -115,8 +115,6 @@ static char **split(CommandLine *line)
 
 static void execute(char *const *arguments, Error *error)
 {
-    if (!vmm_drop_capabilities(error))
-        return;
     execve(PROGRAM, arguments, (char *[]){NULL});
     fail_errno(error, "cannot run " PROGRAM);
 }

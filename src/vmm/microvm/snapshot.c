@@ -10,7 +10,7 @@
 #include "base/json_read.h"
 #include "base/memory.h"
 #include "base/paths.h"
-#include "vmm/microvm.h"
+#include "vmm/microvm/host.h"
 
 /* The agent in a snapshot is as old as the snapshot: raise this when its protocol changes. */
 enum { FORMAT = 1 };

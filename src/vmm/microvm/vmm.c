@@ -2,10 +2,9 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/prctl.h>
 
 #include "base/file.h"
-#include "vmm/microvm.h"
+#include "vmm/microvm/host.h"
 
 enum { MOST_THREADS = 256, USUAL_PROCESSORS = 8, MOST_PROCESSORS = 32 };
 
@@ -78,16 +77,8 @@ Jail *vmm_jail_start(const JailSpec *jail, const int *fds, Error *error)
         all[i] = fds[i] >= 0 ? fds[i] : nothing;
     JailSpec whole = *jail;
     whole.network = JAIL_NETWORK_GATEWAY;
+    whole.has_no_capabilities = true;
     whole.fds = all;
     whole.fd_count = VMM_FD_COUNT;
     return jail_start(&whole, error);
-}
-
-/* Root's next program gets the capabilities of the bounding set. */
-bool vmm_drop_capabilities(Error *error)
-{
-    for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
-        if (prctl(PR_CAPBSET_DROP, capability) != 0)
-            return fail_errno(error, "cannot drop the VMM's capabilities");
-    return true;
 }

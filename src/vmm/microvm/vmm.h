@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vmm/guest/boot_plan.h"
+#include "vmm/guest/network_files.h"
 #include "vmm/jail.h"
 #include "vmm/microvm/control.h"
 
@@ -87,6 +88,3 @@ JailSpec vmm_jail_spec(const MachineSpec *spec, const char *name, int console);
 
 /* Starts the VMM's jail. `jail` comes from vmm_jail_spec, with its program filled in. */
 Jail *vmm_jail_start(const JailSpec *jail, const int *fds, Error *error) MUST_USE;
-
-/* In the jail: whatever is executed next gets no capability. */
-bool vmm_drop_capabilities(Error *error) MUST_USE;

@@ -11,7 +11,7 @@
 #include "base/table.h"
 #include "vmm/workspace/git_config.h"
 
-/* Placeholders, which mean to git what a missing file means. */
+/* For stand-ins. They mean to git what a missing file means. */
 #define NO_SETTINGS "# A placeholder, which weir removes when its sandbox ends.\n"
 #define NO_OTHER_FOLDER "././.\n"
 

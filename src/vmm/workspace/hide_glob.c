@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/paths.h"
 

@@ -1,37 +1,23 @@
 #include "vmm/workspace/protections.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/paths.h"
-#include "vmm/mounts.h"
 #include "vmm/workspace/git_files.h"
 #include "vmm/workspace/hide_glob.h"
 
-enum { MOST_LINKS = 40, ATTEMPTS = 8 };
+enum { MOST_LINKS = 40 };
 
 /* Among the host's programs lie settings that may hold a registry's token or a proxy's password. */
 static const char *const CLIENT_SETTINGS[] = {
     "/usr/etc/npmrc",      "/usr/local/etc/npmrc",     "/usr/local/etc/yarnrc", "/usr/pip.conf",
     "/usr/local/pip.conf", "/usr/local/etc/gitconfig", "/opt/conda/.condarc",
-};
-
-/*
- * Sandboxes can share a workspace, and removing a placeholder takes away the others' mounts on it.
- * So each holds a shared lock, and the last one removes it, knowing it by its contents.
- */
-struct Placeholder {
-    int folder, fd;
-    char *name;
-    const char *contents;
-    bool made;
 };
 
 static bool is_shared(const Protections *plan, const char *path, bool writable)
@@ -99,46 +85,9 @@ void protections_add(Protections *plan, const char *path, ProtectionKind kind)
         record(plan, buffer_string(&place), kind);
 }
 
-static bool make_placeholder(const Placeholder *placeholder)
+static bool hold_stand_in(Protections *plan, const char *path, const char *contents)
 {
-    int folder = placeholder->folder;
-    struct stat owner;
-    if (placeholder->contents) {
-        AUTO_CLOSE int fd =
-            openat(folder, placeholder->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-        if (fd < 0 || !fd_write_all(fd, view_of(placeholder->contents)))
-            return false;
-    } else if (mkdirat(folder, placeholder->name, 0755) != 0) {
-        return false;
-    }
-    return geteuid() != 0 ||
-           (fstat(folder, &owner) == 0 && fchownat(folder, placeholder->name, owner.st_uid,
-                                                   owner.st_gid, AT_SYMLINK_NOFOLLOW) == 0);
-}
-
-/* Makes it if need be, and locks it. Its last user may be removing it at the same moment. */
-static bool hold_placeholder(Protections *plan, const char *path, const char *contents)
-{
-    const char *slash = strrchr(path, '/');
-    AUTO_FREE char *folder = string_copy((View){path, (size_t)(slash - path)});
-    Placeholder *placeholder = APPEND(plan->placeholders, plan->placeholder_count);
-    *placeholder = (Placeholder){.folder = open_exactly(AT_FDCWD, folder),
-                                 .fd = -1,
-                                 .name = string_copy(view_of(slash + 1)),
-                                 .contents = contents};
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++, usleep(1000)) {
-        placeholder->made = make_placeholder(placeholder);
-        if (!placeholder->made && errno != EEXIST)
-            return false;
-        placeholder->fd = openat(placeholder->folder, placeholder->name,
-                                 O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        struct stat status;
-        if (placeholder->fd >= 0 && flock(placeholder->fd, LOCK_SH | LOCK_NB) == 0 &&
-            fstat(placeholder->fd, &status) == 0 && status.st_nlink > 0)
-            return true;
-        fd_close(&placeholder->fd);
-    }
-    return false;
+    return stand_in_hold(APPEND(plan->stand_ins, plan->stand_in_count), path, contents);
 }
 
 bool protections_reserve(Protections *plan, const char *path, const char *contents, Error *error)
@@ -150,32 +99,16 @@ bool protections_reserve(Protections *plan, const char *path, const char *conten
         return true;
     if (outcome == PATH_BLOCKED)
         return fail(error, "cannot protect %s: the path stops at %s", path, place);
-    if (!hold_placeholder(plan, place, outcome == PATH_LACKS_FOLDER ? NULL : contents) &&
+    if (!hold_stand_in(plan, place, outcome == PATH_LACKS_FOLDER ? NULL : contents) &&
         outcome != PATH_FOUND) {
         if (errno == EROFS)
             return true;
         if (errno != EACCES)
-            return fail_errno(error, "cannot make a placeholder at %s", place);
+            return fail_errno(error, "cannot make a stand-in at %s", place);
         *strrchr(place, '/') = '\0'; /* the guest might chmod the folder that we cannot write */
     }
     record(plan, place, PROTECT_CONTENTS);
     return true;
-}
-
-static void release_placeholder(Placeholder *placeholder)
-{
-    char found[128];
-    if (placeholder->fd >= 0 && flock(placeholder->fd, LOCK_EX | LOCK_NB) == 0) {
-        ssize_t length = pread(placeholder->fd, found, sizeof found, 0);
-        if (length > 0 && placeholder->contents &&
-            view_equals((View){found, (size_t)length}, view_of(placeholder->contents)))
-            unlinkat(placeholder->folder, placeholder->name, 0);
-        else if (placeholder->made)
-            unlinkat(placeholder->folder, placeholder->name, AT_REMOVEDIR);
-    }
-    fd_close(&placeholder->fd);
-    fd_close(&placeholder->folder);
-    free(placeholder->name);
 }
 
 /* A listening socket answers whoever can name it, even through a read-only mount. */
@@ -244,7 +177,7 @@ static bool hold_target(Protections *plan, const Share *share, Error *error)
             return fail(error, "cannot mount %s inside a read-only folder: make %s first",
                         share->source, folder);
         /* Behind a link, it is the jail's builder who knows where the path leads. */
-        if (outer->mode == SHARE_WRITABLE && !hold_placeholder(plan, folder, NULL))
+        if (outer->mode == SHARE_WRITABLE && !hold_stand_in(plan, folder, NULL))
             break;
     }
     return true;
@@ -284,11 +217,11 @@ bool protections_plan(Protections *plan, const MachineSpec *machine, bool with_s
 void protections_free(Protections *plan)
 {
     /* A folder comes before what is in it. */
-    while (plan->placeholder_count > 0)
-        release_placeholder(&plan->placeholders[--plan->placeholder_count]);
+    while (plan->stand_in_count > 0)
+        stand_in_release(&plan->stand_ins[--plan->stand_in_count]);
     for (size_t i = 0; i < plan->count; i++)
         free(plan->items[i].path);
-    free(plan->placeholders);
+    free(plan->stand_ins);
     free(plan->items);
     free(plan->shares);
     *plan = (Protections){0};

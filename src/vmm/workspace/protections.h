@@ -1,10 +1,11 @@
 /*
  * The host's files that a guest must not see or change, although they lie in folders that it gets.
- * This is only the plan, in the host's paths: jail/shares.h carries it out with mounts.
+ * This is only the plan, in the host's paths: jail/shares.c carries it out with mounts.
  */
 #pragma once
 
 #include "vmm/isolation.h"
+#include "vmm/workspace/stand_in.h"
 
 /* In the order in which they are mounted. */
 typedef enum {
@@ -18,16 +19,14 @@ typedef struct {
     ProtectionKind kind;
 } Protection;
 
-typedef struct Placeholder Placeholder;
-
 /* `(Protections){0}` is empty. */
 typedef struct {
     Share *shares; /* those with a source, outer targets before inner */
     size_t share_count;
     Protection *items;
     size_t count;
-    Placeholder *placeholders;
-    size_t placeholder_count;
+    StandIn *stand_ins;
+    size_t stand_in_count;
 } Protections;
 
 /*
@@ -37,15 +36,15 @@ typedef struct {
 bool protections_plan(Protections *plan, const MachineSpec *machine, bool with_shares, Error *error)
     MUST_USE;
 
-/* Removes the placeholders too, so the guest must have ended. */
+/* Removes the stand-ins too, so the guest must have ended. */
 void protections_free(Protections *plan);
 
 /* Protects what an absolute path leads to, if anything, and every folder and link on the way. */
 void protections_add(Protections *plan, const char *path, ProtectionKind kind);
 
 /*
- * Makes `path` read-only. Only what exists can be mounted on, so where a guest could create it, a
- * placeholder stands in while the guest runs: a file with `contents`, or given NULL a folder.
+ * Makes `path` read-only. Where it is missing and a guest could create it, it gets a stand-in: a
+ * file with `contents`, or given NULL a folder.
  */
 bool protections_reserve(Protections *plan, const char *path, const char *contents, Error *error)
     MUST_USE;
