@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/agent_protocol.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
@@ -63,10 +64,9 @@ static bool greet_agent(const Isolation *isolation, Machine *machine, int line, 
 static bool start_guest(const Isolation *isolation, const Gateway *gateway, const char *state,
                         Error *error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return fail_errno(error, "cannot make a socket pair");
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    if (!socket_pair(&ours, &theirs, error))
+        return false;
     AUTO_FREE char *id = random_name("doctor-", 6);
     const char *const nothing[] = {NULL};
     MachineSpec spec = {.id = id,

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/units.h"
@@ -138,12 +137,4 @@ Failure accounts_charge(Accounts *accounts, Budget cost, uint64_t still_to_come)
 void accounts_refund(Accounts *accounts, Budget cost)
 {
     give_back(accounts, accounts ? accounts->count : 0, cost);
-}
-
-void accounts_close_all(Table *all)
-{
-    size_t position = 0;
-    for (Account *account; (account = table_next(all, &position));)
-        free(account);
-    table_free(all);
 }

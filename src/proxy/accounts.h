@@ -15,6 +15,3 @@ Accounts *accounts_find(Sidecar *sidecar, const Request *request) MUST_USE;
  */
 Failure accounts_charge(Accounts *accounts, Budget cost, uint64_t still_to_come) MUST_USE;
 void accounts_refund(Accounts *accounts, Budget cost);
-
-/* Frees a table that was the sidecar's under an earlier policy. What was spent stays spent. */
-void accounts_close_all(Table *all);

@@ -79,5 +79,5 @@ void swap_reach_all(Sidecar *sidecar, const Policy *old)
         reach_exchange(exchange);
     }
     dialler_ask_again(&sidecar->dialler);
-    accounts_close_all(&old_accounts);
+    table_free_values(&old_accounts); /* what was spent stays in the tallies */
 }

@@ -11,22 +11,18 @@ typedef struct {
     Excerpt out, errors;
 } Outputs;
 
-static void add_text(Json *json, const char *name, View text)
-{
-    if (text.length > 0)
-        json_string(json_key(json, name), text);
-}
-
 /* The protocol has no name for a model's own id of a call, so a client's name for it counts too. */
 static void add_trace(Json *json, const Target *target, const JsonValue *meta)
 {
     const JsonValue *given = json_member(meta, "traceparent");
     if (!given || given->kind == JSON_NULL)
-        add_text(json, "traceparent", view_of(target->traceparent));
+        json_text_if_any(json, "traceparent", view_of(target->traceparent));
     else
-        add_text(json, "traceparent", given->kind == JSON_STRING ? given->text : VIEW("malformed"));
+        json_text_if_any(json, "traceparent",
+                         given->kind == JSON_STRING ? given->text : VIEW("malformed"));
     View id = json_member_text(meta, "tool_call_id");
-    add_text(json, "tool_call_id", id.length ? id : json_member_text(meta, "claudecode/toolUseId"));
+    json_text_if_any(json, "tool_call_id",
+                     id.length ? id : json_member_text(meta, "claudecode/toolUseId"));
 }
 
 static bool start(ToolUse *use, const JsonValue *arguments, const JsonValue *meta, Error *error)
@@ -44,9 +40,9 @@ static bool start(ToolUse *use, const JsonValue *arguments, const JsonValue *met
     json_string(&json, VIEW("-c"));
     json_string(&json, json_member_text(arguments, "command"));
     json_end_array(&json);
-    add_text(&json, "cwd", json_member_text(arguments, "cwd"));
-    add_text(&json, "input", buffer_view(&input));
-    add_text(&json, "timeout", buffer_view(&timeout));
+    json_text_if_any(&json, "cwd", json_member_text(arguments, "cwd"));
+    json_text_if_any(&json, "input", buffer_view(&input));
+    json_text_if_any(&json, "timeout", buffer_view(&timeout));
     add_trace(&json, use->target, meta);
     json_end_object(&json);
     return tool_send(use, "POST", "/commands", NULL, buffer_view(&body), error);
@@ -68,7 +64,7 @@ static void conclude(ToolUse *use, const JsonValue *end)
     if (json_member(end, "exit_code"))
         json_number(json_key(json, "exit_code"), exit_code);
     json_string(json_key(json, "cause"), cause);
-    add_text(json, "message", json_member_text(end, "message"));
+    json_text_if_any(json, "message", json_member_text(end, "message"));
     json_number(json_key(json, "duration_ms"),
                 json_member_number(end, "duration_us") / MILLISECOND);
     tool_add_refusals(json, json_member(end, "refused"), json_member(end, "refused_truncated"));

@@ -145,28 +145,22 @@ static void describe(Explanation *found, Buffer *out)
 
 /* For programs */
 
-static void add_field(Json *json, const char *key, View text)
-{
-    if (text.length > 0)
-        json_string(json_key(json, key), text);
-}
-
 static void describe_as_json(Explanation *found, Buffer *out)
 {
     Verdict verdict = found->answer.verdict;
     Json json = json_onto(out);
     json_begin_object(&json);
-    add_field(&json, "question", buffer_view(&found->subject));
-    add_field(&json, "verdict", verdict.refusal ? VIEW("deny") : VIEW("allow"));
-    add_field(&json, "rule", view_of(verdict.rule));
-    add_field(&json, "note", view_of(verdict.note));
-    add_field(&json, "purl", buffer_view(&found->purl));
+    json_text_if_any(&json, "question", buffer_view(&found->subject));
+    json_text_if_any(&json, "verdict", verdict.refusal ? VIEW("deny") : VIEW("allow"));
+    json_text_if_any(&json, "rule", view_of(verdict.rule));
+    json_text_if_any(&json, "note", view_of(verdict.note));
+    json_text_if_any(&json, "purl", buffer_view(&found->purl));
     if (found->answer.awaits_date)
         json_bool(json_key(&json, "needs_age"), true);
-    add_field(&json, "mirror", buffer_view(&found->mirror));
+    json_text_if_any(&json, "mirror", buffer_view(&found->mirror));
     LlmVerdict call = model_call(found);
     if (call.api) {
-        add_field(&json, "llm", view_of(PROVIDER_NAMES[call.api->provider]));
+        json_text_if_any(&json, "llm", view_of(PROVIDER_NAMES[call.api->provider]));
         json_bool(json_key(&json, "record_prompts"), call.records_prompts);
     }
     json_begin_array(json_key(&json, "credentials"));
@@ -174,13 +168,13 @@ static void describe_as_json(Explanation *found, Buffer *out)
         json_string(&json, view_of(next->name));
     json_end_array(&json);
     if (verdict.refusal) {
-        add_field(&json, "reason", view_of(verdict.refusal->code));
-        add_field(&json, "explanation", view_of(verdict.refusal->explanation));
+        json_text_if_any(&json, "reason", view_of(verdict.refusal->code));
+        json_text_if_any(&json, "explanation", view_of(verdict.refusal->explanation));
         json_bool(json_key(&json, "enforced"), found->answer.is_enforced);
         json_bool(json_key(&json, "passes_in_observe_mode"), found->is_observable);
-        add_field(&json, "remedy", buffer_view(&found->remedy));
+        json_text_if_any(&json, "remedy", buffer_view(&found->remedy));
         if (buffer_length(&found->remedy) == 0)
-            add_field(&json, "obstacle", view_of(found->obstacle.message));
+            json_text_if_any(&json, "obstacle", view_of(found->obstacle.message));
     }
     json_end_object(&json);
     buffer_add_byte(out, '\n');

@@ -89,10 +89,7 @@ OriginTls *origin_tls_create(View system_roots, View policy_roots)
 
 static void forget_roots(OriginTls *tls)
 {
-    size_t position = 0;
-    for (char *issuer; (issuer = table_next(&tls->searched, &position));)
-        free(issuer);
-    table_free(&tls->searched);
+    table_free_values(&tls->searched);
     SSL_CTX_free(tls->context);
     *tls = (OriginTls){.bundles = {tls->bundles[0], tls->bundles[1]}};
 }

@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "proxy/accounts.h"
 #include "proxy/credentials/handouts.h"
 #include "proxy/guest.h"
 #include "proxy/packages/packages.h"
@@ -309,7 +308,7 @@ static void free_sidecar(void)
     handouts_free(sidecar->handouts);
     packages_forget(sidecar);
     keyring_free(sidecar->keyring);
-    accounts_close_all(&sidecar->accounts);
+    table_free_values(&sidecar->accounts);
     tallies_free(&sidecar->tallies);
     names_free(&sidecar->names);
     table_free(&sidecar->pools);
