@@ -37,15 +37,6 @@ static bool is_temporary(const char *name)
            view_starts_with(view_of(name), VIEW(PASSING_PREFIX));
 }
 
-/* -1, with errno, if it is not there or cannot be had. */
-static int lock_folder(const char *path, int operation)
-{
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, operation)) != 0)
-        fd_close(&fd);
-    return fd;
-}
-
 /* Closing would not do: a child may have a copy of the descriptor. */
 static void unlock(int *fd)
 {
@@ -105,7 +96,7 @@ Snapshot *snapshot_open(const char *state, const char *id, Error *error)
     AUTO_FREE char *folder = path_in_store(state, "", id);
     errno = ENOENT;
     AUTO_UNLOCK int lock =
-        store_is_sandbox_id(view_of(id)) ? lock_folder(folder, LOCK_SH | LOCK_NB) : -1;
+        store_is_sandbox_id(view_of(id)) ? folder_lock(AT_FDCWD, folder, LOCK_SH | LOCK_NB) : -1;
     if (lock < 0) {
         if (errno == ENOENT || errno == EWOULDBLOCK) /* or it is being removed */
             fail_as_missing(id, error);
@@ -223,7 +214,7 @@ bool snapshot_remove(const char *state, const char *id, Error *error)
         return fail_as_missing(id, error);
     AUTO_FREE char *folder = path_in_store(state, "", id);
     AUTO_FREE char *doomed = path_in_store(state, UNFINISHED_PREFIX, id);
-    AUTO_UNLOCK int lock = lock_folder(folder, LOCK_EX | LOCK_NB);
+    AUTO_UNLOCK int lock = folder_lock(AT_FDCWD, folder, LOCK_EX | LOCK_NB);
     if (lock >= 0 && rename(folder, doomed) == 0)
         return tree_remove(doomed, error) || fail_while(error, "cannot remove it");
     if (errno == ENOENT)
@@ -242,7 +233,7 @@ static void clear_leftovers(const char *state, const char *store)
     for (const struct dirent *entry; (entry = listing_next(folder));) {
         AUTO_FREE char *path = path_in_store(state, "", entry->d_name);
         AUTO_UNLOCK int lock =
-            is_temporary(entry->d_name) ? lock_folder(path, LOCK_EX | LOCK_NB) : -1;
+            is_temporary(entry->d_name) ? folder_lock(AT_FDCWD, path, LOCK_EX | LOCK_NB) : -1;
         if (lock >= 0)
             tree_remove(path, &(Error){0});
     }
@@ -251,7 +242,7 @@ static void clear_leftovers(const char *state, const char *store)
 void snapshots_clear_leftovers(const char *state)
 {
     AUTO_FREE char *store = path_in_store(state, "", "");
-    AUTO_UNLOCK int lock = lock_folder(store, LOCK_EX);
+    AUTO_UNLOCK int lock = folder_lock(AT_FDCWD, store, LOCK_EX);
     clear_leftovers(state, store);
 }
 
@@ -260,7 +251,7 @@ Draft *snapshot_begin(const char *state, bool is_passing, Error *error)
     AUTO_FREE char *store = path_in_store(state, "", "");
     if (!folder_make(store, 0700, error))
         return NULL;
-    AUTO_UNLOCK int lock = lock_folder(store, LOCK_EX);
+    AUTO_UNLOCK int lock = folder_lock(AT_FDCWD, store, LOCK_EX);
     clear_leftovers(state, store);
 
     Draft *draft = NEW(Draft);
@@ -271,7 +262,7 @@ Draft *snapshot_begin(const char *state, bool is_passing, Error *error)
     draft->folder = path_in_store(state, UNFINISHED_PREFIX, draft->id);
     draft->machine = string_format("%s/machine", draft->folder);
     if (mkdir(draft->folder, 0700) == 0 &&
-        (draft->lock = lock_folder(draft->folder, LOCK_SH)) >= 0 &&
+        (draft->lock = folder_lock(AT_FDCWD, draft->folder, LOCK_SH)) >= 0 &&
         mkdir(draft->machine, 0700) == 0)
         return draft;
     fail_errno(error, "cannot make %s", draft->machine);

@@ -1,19 +1,19 @@
 #include "supervisor/advisories/advisories.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/channel.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "supervisor/advisories/cache.h"
 #include "supervisor/advisories/parser.h"
-#include <fcntl.h>
 
 /* Up to these, looking takes a few milliseconds and parsing a few tens. */
 #define FEW_FILES 1000
@@ -176,13 +176,9 @@ AdvisoryJob *advisory_job_start(struct event_base *base, AdvisorySpec spec,
                                 const AdvisoryHandler *handler, void *context, Error *error)
 {
     static const ChannelHandler NEWS = {on_news, on_worker_gone, 64 * KIB, .accepts_fds = true};
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
-        fail_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    if (!socket_pair(&ours, &theirs, error))
         return NULL;
-    }
-    AUTO_CLOSE int ours = pair[0];
-    AUTO_CLOSE int theirs = pair[1];
     pid_t parent = getpid(), worker = fork();
     if (worker == 0)
         become_worker(spec, parent, theirs);

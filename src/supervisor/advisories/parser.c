@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <zip.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/privileges.h"
@@ -180,14 +181,13 @@ static bool take_answer(int socket, Buffer *index, Error *error)
 static bool run_parser(const AdvisorySources *sources, const View *zips, Buffer *index,
                        Error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
-        return fail_errno(error, "cannot make a socket pair");
-    AUTO_CLOSE int socket = pair[0];
+    AUTO_CLOSE int socket = -1, theirs = -1;
+    if (!socket_pair(&socket, &theirs, error))
+        return false;
     pid_t parser = fork();
     if (parser == 0)
-        become_parser(sources, zips, pair[1]);
-    fd_close(&pair[1]);
+        become_parser(sources, zips, theirs);
+    fd_close(&theirs);
     if (parser < 0)
         return fail_errno(error, "cannot start the parser of records");
     bool is_parsed = send_files(sources, socket, error) && take_answer(socket, index, error);

@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/queue.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/json_stream.h"
 #include "base/memory.h"
@@ -223,13 +223,9 @@ static void on_link_close(void *context, UNUSED const Error *error)
 /* Gives the service's end of the new process's channel in `link`. */
 static pid_t start_supervisor(const RosterSpec *spec, const char *id, int *link, Error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
-        fail_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int theirs = -1;
+    if (!socket_pair(link, &theirs, error))
         return -1;
-    }
-    *link = pair[0];
-    AUTO_CLOSE int theirs = pair[1];
     pid_t pid = offspring_fork(&theirs, error);
     if (pid == 0) {
         prctl(PR_SET_NAME, "weir-supervisor");

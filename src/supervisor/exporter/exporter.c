@@ -194,15 +194,13 @@ bool exporter_start(Exporter *exporter, const char *state, const char *sandbox, 
         return true;
     if (sandbox && !exporter_enter(exporter, state, sandbox, error))
         return false;
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
-        return fail_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int theirs = -1;
+    if (!socket_pair(&exporter->link, &theirs, error))
+        return false;
     exporter->pid = fork();
     if (exporter->pid == 0)
-        become_exporter(exporter, pair[1],
+        become_exporter(exporter, theirs,
                         (const char *const[]){EXPORTER_NAME, state, sandbox, NULL});
-    exporter->link = pair[0];
-    fd_close(&pair[1]);
     return exporter->pid > 0 || fail_errno(error, "cannot start the exporter");
 }
 

@@ -125,7 +125,7 @@ static bool is_in_scope(const Loader *loader, const char *sandbox, bool with_cut
 static void survey(Loader *loader)
 {
     const char *own = loader->spec.sandbox;
-    __attribute__((cleanup(sandboxes_free))) Sandboxes owed = {0};
+    AUTO_SANDBOXES Sandboxes owed = {0};
     backlog_list(loader->backlog, &owed);
     if (own && is_in_scope(loader, own, false))
         follower_add(loader->follower, own);
@@ -184,7 +184,7 @@ bool loader_owes_own(const Loader *loader)
 
 size_t loader_count_unsent(const Loader *loader)
 {
-    __attribute__((cleanup(sandboxes_free))) Sandboxes owed = {0};
+    AUTO_SANDBOXES Sandboxes owed = {0};
     backlog_list(loader->backlog, &owed);
     size_t count = 0;
     for (size_t i = 0; i < owed.count; i++)

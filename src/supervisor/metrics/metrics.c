@@ -11,6 +11,7 @@
 
 #include "audit/metrics/survey.h"
 #include "audit/otlp/backlog.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/worker.h"
@@ -178,11 +179,9 @@ bool metrics_start(MetricsAddress address, const char *state, int *link, Error *
     AUTO_CLOSE int listener = listen_at(address, error);
     if (listener < 0)
         return false;
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
-        return fail_errno(error, "cannot make a socket pair");
-    *link = pair[0];
-    AUTO_CLOSE int inner = pair[1];
+    AUTO_CLOSE int inner = -1;
+    if (!socket_pair(link, &inner, error))
+        return false;
     Microseconds since = clock_wall();
     pid_t pid = fd_write_all(*link, (View){(const char *)&since, sizeof since}) ? fork() : -1;
     if (pid == 0)

@@ -1,8 +1,8 @@
 /* A sandbox's guest: starting it, setting it up, and finding out why it has gone. */
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "supervisor/sandbox/parts.h"
@@ -106,23 +106,13 @@ static const char *const *files_to_hide(Sandbox *sandbox, const Snapshot *snapsh
     return (const char *const *)hidden->items;
 }
 
-static bool make_surveyor_line(Sandbox *sandbox, const Share *workspace, int *theirs, Error *error)
-{
-    if (!sandbox->isolation->needs_surveyor || !workspace->source || workspace->mode == SHARE_COPY)
-        return true;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return fail_errno(error, "cannot make a line to the workspace's surveyor");
-    sandbox->surveyor = ends[0];
-    *theirs = ends[1];
-    return true;
-}
-
 bool sandbox_start_machine(Sandbox *sandbox, const SandboxSpec *spec, void (*meanwhile)(void *),
                            void *context, Error *error)
 {
+    const Share *workspace = &spec->machine.workspace;
     AUTO_CLOSE int surveyor = -1;
-    if (!make_surveyor_line(sandbox, &spec->machine.workspace, &surveyor, error))
+    if (sandbox->isolation->needs_surveyor && workspace->source && workspace->mode != SHARE_COPY &&
+        !socket_pair(&sandbox->surveyor, &surveyor, error))
         return false;
     AUTO_CLOSE int agent = spec->has_no_agent ? -1 : fd_take(&sandbox->sidecar.agent);
     AUTO_FREE char *capture_link = string_format("/proc/self/fd/%d", spec->capture);

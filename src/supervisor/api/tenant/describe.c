@@ -9,8 +9,7 @@
 
 static void add_text(Json *json, const char *name, const char *text)
 {
-    if (text && text[0])
-        json_string(json_key(json, name), view_of(text));
+    json_text_if_any(json, name, view_of(text));
 }
 
 static void add_time(Json *json, const char *name, Microseconds time)
