@@ -124,12 +124,6 @@ static bool find_parents(Parents *parents, Error *error)
            fail(error, "no control group offers the memory and pids controllers");
 }
 
-static int lock(int parent, const char *name, int how)
-{
-    AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && flock(fd, how) == 0 ? fd_take(&fd) : -1;
-}
-
 /* Among more groups than `most`, it looks at a sample. */
 static void sweep(int parent, size_t most)
 {
@@ -141,7 +135,7 @@ static void sweep(int parent, size_t most)
     for (const struct dirent *entry; (entry = listing_next(listing));) {
         if (!view_starts_with(view_of(entry->d_name), VIEW(PREFIX)) || turn++ % stride != 0)
             continue;
-        AUTO_CLOSE int abandoned = lock(parent, entry->d_name, LOCK_EX | LOCK_NB);
+        AUTO_CLOSE int abandoned = folder_lock(parent, entry->d_name, LOCK_EX | LOCK_NB);
         if (abandoned >= 0)
             unlinkat(parent, entry->d_name, AT_REMOVEDIR);
     }
@@ -151,15 +145,15 @@ static bool make_group(Cgroup *cgroup, CgroupKind kind, const char *parent, cons
                        Error *error)
 {
     /* Another warden's sweep must not find our group before it is locked. */
-    AUTO_CLOSE int sweeping = lock(AT_FDCWD, parent, LOCK_EX | LOCK_NB);
+    AUTO_CLOSE int sweeping = folder_lock(AT_FDCWD, parent, LOCK_EX | LOCK_NB);
     if (sweeping >= 0)
         sweep(sweeping, MOST_SWEPT);
-    UNUSED AUTO_CLOSE int waiting = sweeping < 0 ? lock(AT_FDCWD, parent, LOCK_SH) : -1;
+    UNUSED AUTO_CLOSE int waiting = sweeping < 0 ? folder_lock(AT_FDCWD, parent, LOCK_SH) : -1;
     AUTO_FREE char *path = string_format("%s/" PREFIX "%s", parent, name);
     if (mkdir(path, 0755) != 0)
         return fail_errno(error, "cannot make a control group in %s", parent);
     snprintf(cgroup->groups[kind].folder, PATH_MAX, "%s", path);
-    cgroup->groups[kind].lock = lock(AT_FDCWD, path, LOCK_SH);
+    cgroup->groups[kind].lock = folder_lock(AT_FDCWD, path, LOCK_SH);
     cgroup->groups[kind].exists = true;
     return true;
 }
@@ -219,7 +213,8 @@ void cgroup_clear_leftovers(void)
     Error ignored;
     bool found = find_parents(&parents, &ignored);
     for (CgroupKind kind = 0; found && kind < CGROUP_KINDS; kind++) {
-        AUTO_CLOSE int parent = lock(AT_FDCWD, parents.folders[kind] ?: "", LOCK_EX | LOCK_NB);
+        AUTO_CLOSE int parent =
+            folder_lock(AT_FDCWD, parents.folders[kind] ?: "", LOCK_EX | LOCK_NB);
         if (parent >= 0)
             sweep(parent, SIZE_MAX);
     }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "vmm/attendant.h"
@@ -63,15 +64,11 @@ bool jail_make_link(Gateway *gateway, Error *error)
 
 static bool start_warden(Jail *jail, const JailSpec *spec, Error *error)
 {
-    AUTO_CLOSE int report = -1;
-    if (!(jail->report = attendant_report_make(&report, sizeof(JailReport), error)))
+    AUTO_CLOSE int report = -1, theirs = -1;
+    jail->report = attendant_report_make(&report, sizeof(JailReport), error);
+    if (!jail->report || !socket_pair(&jail->socket, &theirs, error))
         return false;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return fail_errno(error, "cannot make a line to the sandbox's warden");
-    jail->socket = ends[0];
-    jail->warden = jail_warden_start(spec, ends[1], report, error);
-    fd_close(&ends[1]);
+    jail->warden = jail_warden_start(spec, theirs, report, error);
     return jail->warden > 0;
 }
 

@@ -104,10 +104,9 @@ static bool is_cached(int cache, const Digest *digest)
 /* -1 also if the folder has been renamed or removed by the time that the lock is ours. */
 static int lock(int cache, const char *name, int how)
 {
-    AUTO_CLOSE int fd = openat(cache, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = folder_lock(cache, name, how);
     struct stat held, named;
-    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, how)) != 0 || fstat(fd, &held) != 0 ||
-        fstatat(cache, name, &named, 0) != 0)
+    if (fd < 0 || fstat(fd, &held) != 0 || fstatat(cache, name, &named, 0) != 0)
         return -1;
     errno = ENOENT;
     return held.st_ino == named.st_ino ? fd_take(&fd) : -1;

@@ -42,17 +42,11 @@ static bool fill(const char *top, Error *error)
     return filled;
 }
 
-static int open_locked(int folder, const char *name, int how)
-{
-    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, how)) == 0 ? fd_take(&fd) : -1;
-}
-
 static void remove_unused(const char *cache)
 {
     AUTO_LISTING DIR *listing = opendir(cache);
     for (const struct dirent *entry; (entry = listing_next(listing));) {
-        AUTO_CLOSE int unused = open_locked(dirfd(listing), entry->d_name, LOCK_EX | LOCK_NB);
+        AUTO_CLOSE int unused = folder_lock(dirfd(listing), entry->d_name, LOCK_EX | LOCK_NB);
         if (unused >= 0)
             folder_remove(dirfd(listing), entry->d_name);
     }
@@ -70,7 +64,7 @@ int jail_skeleton_open(const char *state, char **path, Error *error)
     if (!folder_make(cache, 0700, error))
         return -1;
 
-    AUTO_CLOSE int turn = open_locked(AT_FDCWD, cache, LOCK_EX);
+    AUTO_CLOSE int turn = folder_lock(AT_FDCWD, cache, LOCK_EX);
     if (turn >= 0 && faccessat(turn, name, F_OK, 0) != 0) {
         remove_unused(cache);
         if (!fill(unfinished, error))
@@ -78,7 +72,7 @@ int jail_skeleton_open(const char *state, char **path, Error *error)
         renameat(turn, UNFINISHED, turn, name);
     }
     AUTO_FREE char *finished = path_from(cache, name);
-    AUTO_CLOSE int skeleton = open_locked(AT_FDCWD, finished, LOCK_SH);
+    AUTO_CLOSE int skeleton = folder_lock(AT_FDCWD, finished, LOCK_SH);
     *path = skeleton < 0 ? NULL : realpath(finished, NULL);
     if (!*path) {
         fail_errno(error, "cannot open %s", finished);

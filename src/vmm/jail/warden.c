@@ -7,10 +7,10 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "tap/netlink.h"
@@ -160,20 +160,19 @@ static bool keep_report_from_children(Error *error)
 
 static bool start(Warden *warden, Error *error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return fail_errno(error, "cannot make a socket pair");
-    AUTO_CLOSE int init = ends[0];
+    AUTO_CLOSE int init = -1, theirs = -1;
+    if (!socket_pair(&init, &theirs, error))
+        return false;
     warden->init = cgroup_fork(&shared->cgroup, CLONE_NEWPID | CLONE_NEWNS);
     if (warden->init == 0) {
         close(init);
         if (keep_report_from_children(error) && cgroup_join(&shared->cgroup, error))
-            jail_init(&warden->build, &warden->namespaces, ends[1], error);
+            jail_init(&warden->build, &warden->namespaces, theirs, error);
         _exit(125);
     }
     if (warden->init < 0)
         return fail_errno(error, "cannot make PID and mount namespaces");
-    close(ends[1]);
+    fd_close(&theirs);
     fd_close(&warden->build.archive);
     let_go_of_descriptors(warden->build.spec);
 

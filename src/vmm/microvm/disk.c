@@ -166,8 +166,8 @@ char *disk_of_image(const MachineSpec *spec, Error *error)
         return string_copy(view_of(path));
     if (!folder_make(folder, 0700, error))
         return NULL;
-    AUTO_CLOSE int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) != 0) {
+    AUTO_CLOSE int lock = folder_lock(AT_FDCWD, folder, LOCK_EX);
+    if (lock < 0) {
         fail_errno(error, "cannot lock %s", folder);
         return NULL;
     }

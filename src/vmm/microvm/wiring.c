@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/paths.h"
@@ -42,16 +43,6 @@ static bool make_memory(uint64_t size, int *fd, Error *error)
     return (*fd >= 0 && ftruncate(*fd, (off_t)size) == 0 &&
             fcntl(*fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) == 0) ||
            fail_errno(error, "cannot make the guest's memory");
-}
-
-static bool make_pair(int *ours, int *theirs, Error *error)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return fail_errno(error, "cannot make a line to the VMM");
-    *ours = ends[0];
-    *theirs = ends[1];
-    return true;
 }
 
 static bool prepare_boot(Work *work, Error *error)
@@ -91,7 +82,7 @@ static bool make_common_parts(Work *work, Error *error)
     wiring->vmm[VMM_AGENT] = fcntl(work->spec->agent, F_DUPFD_CLOEXEC, 0);
     if (wiring->vmm[VMM_AGENT] < 0)
         return fail_errno(error, "cannot hand on the agent's line");
-    return make_pair(&wiring->console, &wiring->vmm[VMM_CONSOLE], error) &&
+    return socket_pair(&wiring->console, &wiring->vmm[VMM_CONSOLE], error) &&
            make_memory(work->hardware->memory, &wiring->vmm[VMM_MEMORY], error) &&
            make_file("devices", VIEW(""), &wiring->vmm[VMM_DEVICES], error);
 }
@@ -113,7 +104,7 @@ static bool connect_to_new_listener(int *listener, int *connection, Error *error
 /* Abstract names belong to a network namespace, so in here no other user can connect first. */
 static bool wire_directly(VmmWiring *wiring, const Hardware *hardware, Error *error)
 {
-    return make_pair(&wiring->control, &wiring->vmm[VMM_CONTROL], error) &&
+    return socket_pair(&wiring->control, &wiring->vmm[VMM_CONTROL], error) &&
            (hardware->root_disk || connect_to_new_listener(&wiring->programs_listener,
                                                            &wiring->vmm[VMM_PROGRAMS], error)) &&
            (!hardware->shares ||
@@ -133,7 +124,7 @@ static bool wire_through_porter(Work *work, Error *error)
     wiring->vmm[VMM_CONTROL] = fcntl(wiring->control, F_DUPFD_CLOEXEC, 0);
     if (wiring->vmm[VMM_CONTROL] < 0)
         return fail_errno(error, "cannot make a line to the VMM");
-    return make_pair(&wiring->porter, &wiring->vmm[VMM_PORTER], error) &&
+    return socket_pair(&wiring->porter, &wiring->vmm[VMM_PORTER], error) &&
            make_memory(work->hardware->memory, &wiring->vmm[VMM_DUMP], error);
 }
 

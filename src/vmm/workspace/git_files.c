@@ -224,9 +224,6 @@ bool git_files_protect(Protections *plan, const char *folder, Error *error)
 {
     Search search = {.plan = plan, .error = error};
     bool safe = protect_all(&search, folder);
-    size_t position = 0;
-    for (char *key; (key = table_next(&search.seen, &position));)
-        free(key);
-    table_free(&search.seen);
+    table_free_values(&search.seen);
     return safe;
 }
