@@ -121,15 +121,23 @@ static bool reset_on_close(int fd)
     return setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0;
 }
 
+/* Or a guest that stops acknowledging could leave megabytes in the kernel for each connection. */
+static bool bound_sending(int fd)
+{
+    int size = 192 * KIB; /* which the kernel doubles */
+    return setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size) == 0;
+}
+
 static int open_socket(int type, uint16_t port, Error *error)
 {
     struct sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(port)};
     AUTO_CLOSE int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    bool ready = fd >= 0 && switch_on(fd, IPPROTO_IP, IP_TRANSPARENT) &&
-                 bind(fd, (struct sockaddr *)&any, sizeof any) == 0 &&
-                 (type == SOCK_DGRAM ? switch_on(fd, IPPROTO_IP, IP_PKTINFO)
-                                     : switch_on(fd, IPPROTO_TCP, TCP_NODELAY) &&
-                                           reset_on_close(fd) && listen(fd, BACKLOG) == 0);
+    bool ready =
+        fd >= 0 && switch_on(fd, IPPROTO_IP, IP_TRANSPARENT) &&
+        bind(fd, (struct sockaddr *)&any, sizeof any) == 0 &&
+        (type == SOCK_DGRAM ? switch_on(fd, IPPROTO_IP, IP_PKTINFO)
+                            : switch_on(fd, IPPROTO_TCP, TCP_NODELAY) && reset_on_close(fd) &&
+                                  bound_sending(fd) && listen(fd, BACKLOG) == 0);
     if (!ready) {
         fail_errno(error, "cannot listen in the gateway");
         return -1;

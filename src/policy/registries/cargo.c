@@ -139,13 +139,22 @@ static void set_up_client(const Registry *registry, bool is_first, ClientSetup *
                       VIEW_ARGS(url));
 }
 
+/* A mirror may lie behind another weir, whose twins (see mark_yanked) have overlong versions. */
+static View without_note(View version)
+{
+    View mark = VIEW("Refused.by.weir");
+    const char *note = memmem(version.data ?: "", version.length, mark.data, mark.length);
+    return note && note > version.data ? view_first(version, (size_t)(note - version.data) - 1)
+                                       : version;
+}
+
 static bool read_line(const Package *listed, View line, Release *release, Error *error)
 {
     AUTO_JSON_TREE JsonTree tree = {0};
     const JsonValue *entry = json_read(&tree, line, error);
     if (!entry)
         return false;
-    View version = json_member_text(entry, "vers");
+    View version = without_note(json_member_text(entry, "vers"));
     release->published = parse_timestamp(json_member_text(entry, "pubtime"));
     return (version.length > 0 &&
             package_init(&release->package, &CARGO_PACKAGES, view_of(listed->name), version)) ||

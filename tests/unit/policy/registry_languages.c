@@ -206,6 +206,15 @@ TEST_ROWS(a_listing_reads_the_same_wherever_it_is_split, COUNT(LISTINGS))
     }
 }
 
+TEST(cargo_s_listing_can_be_read_again_once_it_is_filtered)
+{
+    AUTO_FREE char *document = string_format("{\"vers\": \"9.0.0-%0150d\"}", 1);
+    AUTO_FREE char *filtered = read_listing(INDEX "/1/a", false, view_of(document), 0);
+    AUTO_FREE char *surveyed = read_listing(INDEX "/1/a", true, view_of(filtered), 0);
+    AUTO_FREE char *twins = string_format("9.0.0-%0150d@0 9.0.0-%0150d@0 ", 1, 1);
+    ck_assert_str_eq(surveyed, twins);
+}
+
 TEST(maven_s_checksum_is_that_of_the_filtered_listing)
 {
     unsigned char sum[SHA_DIGEST_LENGTH];
