@@ -8,7 +8,9 @@
 
 bool policy_has_budgets(const Policy *policy);
 
-/* `rule` is NULL for the sandbox's own. A tunnel is a request with no method. One may come twice.
+/*
+ * A tunnel is a request with no method. A budget may be visited twice. `rule` is its place, or NULL
+ * for the sandbox's own.
  */
 void budgets_visit(const Policy *policy, const Request *request,
                    void (*visit)(void *context, const Budget *budget, const char *rule),

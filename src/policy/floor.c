@@ -53,18 +53,10 @@ static void apply_limits(Limits *limits, const Limits *floor, Remarks *remarks)
     }
 }
 
-static bool any_covers(const Ranges *ranges, Range range)
-{
-    for (size_t i = 0; i < LENGTH(ranges); i++)
-        if (ranges->items[i].bits <= range.bits && range_contains(ranges->items[i], range.first) &&
-            address_is_v4(ranges->items[i].first) == address_is_v4(range.first))
-            return true;
-    return false;
-}
-
 bool floor_may_open(const Policy *policy, Range range)
 {
-    return !policy->guard.may_open || any_covers(policy->guard.may_open, range);
+    const Ranges *bound = policy->guard.may_open;
+    return !bound || range_lies_in(range, bound->items, bound->count);
 }
 
 static void warn_of_closed(const Policy *policy, const Ranges *ranges, const void *subject,

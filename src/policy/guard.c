@@ -62,7 +62,7 @@ Address guard_unwrap(Address address)
     return range_contains(NAT64, address) ? address_from_v4(address_to_v4(address)) : address;
 }
 
-static bool lies_in(Range range, const Range *blocks, size_t count)
+bool range_lies_in(Range range, const Range *blocks, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (blocks[i].bits <= range.bits && range_contains(blocks[i], range.first) &&
@@ -74,13 +74,13 @@ static bool lies_in(Range range, const Range *blocks, size_t count)
 const Reason *guard_refusal(Range range)
 {
     range.first = guard_unwrap(range.first);
-    if (lies_in(range, METADATA, COUNT(METADATA)))
+    if (range_lies_in(range, METADATA, COUNT(METADATA)))
         return &REASON_METADATA_ADDRESS;
-    if (lies_in(range, LINK_LOCAL, COUNT(LINK_LOCAL)))
+    if (range_lies_in(range, LINK_LOCAL, COUNT(LINK_LOCAL)))
         return &REASON_LINK_LOCAL_ADDRESS;
-    if (lies_in(range, OWN, COUNT(OWN)))
+    if (range_lies_in(range, OWN, COUNT(OWN)))
         return &REASON_OWN_ADDRESS;
-    return lies_in(range, INTERNAL, COUNT(INTERNAL)) ? &REASON_INTERNAL_ADDRESS : NULL;
+    return range_lies_in(range, INTERNAL, COUNT(INTERNAL)) ? &REASON_INTERNAL_ADDRESS : NULL;
 }
 
 bool guard_can_open(const Reason *refusal)

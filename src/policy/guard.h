@@ -12,3 +12,6 @@ const Reason *guard_refusal(Range range);
 
 /* Whether a policy can lift that refusal. */
 bool guard_can_open(const Reason *refusal);
+
+/* Whether one of the blocks holds all of the range. An IPv6 block holds no IPv4 address. */
+bool range_lies_in(Range range, const Range *blocks, size_t count);

@@ -5,6 +5,7 @@
 #include "policy/guard.h"
 #include "policy/observe.h"
 #include "policy/path.h"
+#include "policy/registries/evasion.h"
 #include "policy/registries/resource.h"
 
 static Verdict verdict_of(const Reason *refusal, const Rule *rule)
@@ -199,7 +200,7 @@ static const Reason *shortfall(const Rule *rule, const Request *request)
 }
 
 /* A rule that allows a registry's host whole must not become a way round the package rules. */
-static const Reason *evasion(const Policy *policy, const Rule *rule, const Request *request)
+static const Reason *evasion_refusal(const Policy *policy, const Rule *rule, const Request *request)
 {
     bool is_meant = rule->paths || (rule->methods && !is_one_of(request->method, "GET HEAD"));
     return sites_find_blind_spot(policy, request, is_meant) ? &REASON_PACKAGE_UNKNOWN : NULL;
@@ -227,7 +228,7 @@ static const Reason *rule_refusal(const Policy *policy, const Rule *rule, const 
     if (!refusal && rule->site)
         refusal = site_refusal_given(rule->site, request, recogniser);
     else if (!refusal && !recogniser)
-        refusal = evasion(policy, rule, request);
+        refusal = evasion_refusal(policy, rule, request);
     if (!refusal && request->websocket && !rule->websocket)
         refusal = &REASON_WEBSOCKET_NOT_ALLOWED;
     return refusal;

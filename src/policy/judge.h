@@ -1,4 +1,7 @@
-/* Every verdict. Nothing here does I/O, and the cost does not grow with the number of hosts. */
+/*
+ * Verdicts on requests, destinations and addresses. Their texts belong to the policy. Nothing here
+ * does I/O or fails, and the cost does not grow with the number of hosts.
+ */
 #pragma once
 
 #include "policy/policy.h"

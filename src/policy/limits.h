@@ -22,8 +22,8 @@ typedef struct {
     uint64_t output;   /* bytes recorded per command */
     Budget budget;     /* of the sandbox */
     uint64_t memory, processes;
-    uint64_t cpus,
-        disk; /* processors' worth of time; bytes of files. 0 leaves it to the isolation */
+    uint64_t cpus; /* processors' worth of time. Here and in `disk`, 0 leaves it to the isolation */
+    uint64_t disk; /* bytes of files */
     Microseconds connect, idle;
     Microseconds timeout, lifetime; /* of a command; of the sandbox */
     Microseconds idle_timeout;      /* of a sandbox that nobody uses; 0 is never */

@@ -1,4 +1,4 @@
-/* What a Policy holds. Private to this folder: keys.c reads it in, and judge.c consults it. */
+/* What a Policy holds. Private to src/policy: loading/keys.c reads it in, policy.c indexes it. */
 #pragma once
 
 #include "policy/credentials/credential.h"

@@ -12,7 +12,7 @@ static const Reason *const UNLISTED[] = {
     &REASON_AMBIGUOUS_PATH,
     &REASON_WEBSOCKET_NOT_ALLOWED,
 
-    /* At a registry, these hold all the same if they would hide a package: see judge.c. */
+    /* At a registry, these hold all the same if they would hide a package: see evasion.h. */
     &REASON_NOT_A_DOWNLOAD,
     &REASON_AUDIT_NOT_ALLOWED,
     &REASON_PUSH_NOT_ALLOWED,

@@ -215,7 +215,7 @@ bool path_surely_matches(View pattern, View path)
            (!has_two_readings(path) || matches(pattern, path, (Reading){0}));
 }
 
-static View without_final_slash(View path)
+static View without_final_separator(View path)
 {
     if (view_equals_caseless(view_after(path, path.length - MIN(path.length, 3)), VIEW("%2f")))
         return view_first(path, path.length - 3);
@@ -231,8 +231,8 @@ static bool matches_laxly(View pattern, View path)
 
 bool path_may_match(View pattern, View path)
 {
-    pattern = without_final_slash(pattern);
-    View bare = without_final_slash(path);
+    pattern = without_final_separator(pattern);
+    View bare = without_final_separator(path);
     return matches_laxly(pattern, path) ||
            (bare.length < path.length && matches_laxly(pattern, bare));
 }

@@ -1,5 +1,8 @@
 #include "policy/rule.h"
 
+#include "policy/guard.h"
+#include "policy/words.h"
+
 const Ports *rule_ports(const Rule *rule)
 {
     static const Ports WEB_PORTS = {2, {80, 443}};
@@ -14,13 +17,14 @@ bool ports_contain(const Ports *ports, uint16_t port)
     return false;
 }
 
+bool is_any_host(HostPattern pattern)
+{
+    return is_one_of(view_of(pattern.text), "* 0.0.0.0/0 ::/0");
+}
+
 bool ranges_contain(const Ranges *ranges, Address address)
 {
-    for (size_t i = 0; i < LENGTH(ranges); i++)
-        if (range_contains(ranges->items[i], address) &&
-            address_is_v4(ranges->items[i].first) == address_is_v4(address))
-            return true;
-    return false;
+    return ranges && range_lies_in((Range){address, 128}, ranges->items, ranges->count);
 }
 
 Range range_around(Address address, unsigned bits)

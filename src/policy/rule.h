@@ -41,6 +41,9 @@ typedef struct Rules {
 const Ports *rule_ports(const Rule *rule);
 bool ports_contain(const Ports *ports, uint16_t port);
 
+/* Whether it stands for every name, or for every address of a family. */
+bool is_any_host(HostPattern pattern);
+
 /* For a rule's methods or paths, where no list stands for all. */
 bool any_matches(const Strings *patterns, View text, bool (*matches)(View pattern, View text));
 

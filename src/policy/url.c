@@ -43,3 +43,8 @@ void url_format(const Url *url, Buffer *out)
         buffer_format(out, ":%u", url->port);
     buffer_add(out, url->path);
 }
+
+View without_final_slash(View text)
+{
+    return view_first(text, text.length - view_ends_with(text, VIEW("/")));
+}

@@ -17,3 +17,6 @@ bool url_parse(View text, Url *url, Error *error) MUST_USE;
 
 /* Adds the normal form of the scheme, host, port and path. */
 void url_format(const Url *url, Buffer *out);
+
+/* For a URL or its path. */
+View without_final_slash(View text);

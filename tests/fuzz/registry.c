@@ -9,7 +9,6 @@
 #include "policy/packages/pattern.h"
 #include "policy/registries/git_wire.h"
 #include "policy/registries/resource.h"
-#include "policy/registries/spelling.h"
 #include "support/fuzz.h"
 #include "support/host.h"
 

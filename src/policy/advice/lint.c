@@ -10,7 +10,7 @@ static void lint_breadth(const Rule *rule, const char *effect, Remarks *remarks)
     const char *host = rule->host.text;
     bool is_wild = view_starts_with(view_of(host), VIEW("*."));
     const char *storage = is_wild || !rule->paths ? shared_storage(view_of(host)) : NULL;
-    if (is_one_of(view_of(host), "* 0.0.0.0/0 ::/0"))
+    if (is_any_host(rule->host))
         warn_of(remarks, rule->place, "any_host", "\"%s\" %s anybody's server; name the hosts",
                 host, effect);
     else if (storage)

@@ -2,7 +2,6 @@
 
 #include "policy/credentials/foreign.h"
 #include "policy/registries/resource.h"
-#include "policy/registries/sites.h"
 
 typedef struct {
     const Policy *policy;

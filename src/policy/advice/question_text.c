@@ -43,7 +43,7 @@ static bool read_tunnel(View authority, TypedQuestion *typed, Error *error)
 {
     Url *url = &typed->url;
     AUTO_BUFFER Buffer ascii = {0};
-    authority = view_first(authority, authority.length - view_ends_with(authority, VIEW("/")));
+    authority = without_final_slash(authority);
     if (!host_parse_authority(idn_to_ascii(authority, &ascii), &url->host, &url->port) ||
         url->port == 0)
         return fail(error, "a tunnel has a host and a port, as in tcp://db.example.com:5432");

@@ -14,10 +14,7 @@ static const char *const VERDICTS[] = {"allow", "deny", NULL};
 
 static bool parse_expectation(UNUSED Reader *reader, View text, void *field, Error *error)
 {
-    int index = schema_choose(text, VERDICTS, error);
-    if (index >= 0)
-        *(const char **)field = VERDICTS[index];
-    return index >= 0;
+    return keep_choice(text, VERDICTS, field, error);
 }
 
 static bool parse_reason(UNUSED Reader *reader, View text, void *field, Error *error)

@@ -77,7 +77,7 @@ static inline bool credential_has_placeholder(const Credential *credential)
 /* Whether the secret is as `must_match` says. */
 bool credential_accepts(const Credential *credential, View secret);
 
-/* Adds where it is sent, for a reader: "Authorization, Basic and the parameter key". */
+/* Adds where it is sent, for a reader: "Authorization, a Basic login, the parameter key". */
 void credential_describe_forms(const Credential *credential, Buffer *out);
 
 /* Adds its scope, for a reader: "GET api.example.com /v1/a or /v1/b; example.org:8443". */

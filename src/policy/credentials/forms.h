@@ -1,5 +1,4 @@
-/* The values of a credential's keys. Messages quote nothing, since a secret may have been put
- * there. */
+/* The values of a credential's keys. Messages quote none, since a secret may be among them. */
 #pragma once
 
 #include "policy/credentials/credential.h"

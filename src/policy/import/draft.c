@@ -134,10 +134,7 @@ static bool is_private(Range range)
 {
     static const Range EXAMPLES[] = {RANGE_V4(192, 0, 2, 0, 24), RANGE_V4(198, 51, 100, 0, 24),
                                      RANGE_V4(203, 0, 113, 0, 24)};
-    for (size_t i = 0; i < COUNT(EXAMPLES); i++)
-        if (range.bits >= EXAMPLES[i].bits && range_contains(EXAMPLES[i], range.first))
-            return false;
-    return guard_refusal(range) != NULL;
+    return guard_refusal(range) && !range_lies_in(range, EXAMPLES, COUNT(EXAMPLES));
 }
 
 void allow_range(Draft *draft, Value value)

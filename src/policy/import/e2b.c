@@ -2,8 +2,8 @@
  * E2B: the options of Sandbox.create, or just their `network`. All is allowed by default, and an
  * allow beats a deny. Of the header rules, only those of the narrowest matching host apply.
  */
+#include "base/address.h"
 #include "policy/import/source.h"
-#include "policy/rule.h"
 
 #define NETWORK_KEYS "allowInternetAccess allowOut denyOut rules egressProxy"
 #define UNRELATED_KEYS                                                                        \

@@ -12,7 +12,7 @@ const Product *import_find_product(View name, Error *error)
     const char *names[COUNT(PRODUCTS) + 1] = {0};
     for (size_t i = 0; i < COUNT(PRODUCTS); i++)
         names[i] = PRODUCTS[i]->name;
-    int index = schema_choose(name, names, error);
+    int index = choose_name(name, names, error);
     return index >= 0 ? PRODUCTS[index] : NULL;
 }
 

@@ -1,5 +1,4 @@
-/* Modal: the arguments of Sandbox.create. All is allowed until there is a list, even an empty one.
- */
+/* Modal: the arguments of Sandbox.create. All is allowed until there is a list, even empty. */
 #include "policy/import/source.h"
 
 #define RANGE_KEYS "outboundCidrAllowlist cidrAllowlist"

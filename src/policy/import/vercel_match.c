@@ -52,8 +52,7 @@ static void read_path(Draft *draft, Value path, Match *match)
         give_up(draft, path, match);
         return;
     }
-    /* The rest of the prefix's segment, and then any others. A bare ** would take in /v1 for /v1/.
-     */
+    /* The rest of the prefix's segment, then any others. A bare ** would take in /v1 for /v1/. */
     match->surely.path = match->possibly.path =
         draft_format(draft, "%s%s", literal.node->text, prefix.node ? "*/**" : "");
 }

@@ -4,6 +4,7 @@
 
 typedef enum { ROLE_ALLOW, ROLE_DENY, ROLE_SCOPE } Role;
 
+/* Filed under these: a chain's first deny rule without `ports`; its first rule of all. */
 enum { EVERY_PORT = 0, SOME_PORT = UINT16_MAX + 1 };
 
 /* A chain is the rules of an index that have one host pattern. */

@@ -279,3 +279,11 @@ Patch document_patch(Buffer *text, const Node *at)
     memset(bytes, '#', line.length);
     return is_tab ? PATCH_DROPPED : PATCH_GUESSED;
 }
+
+const Node *node_member(const Node *mapping, View key)
+{
+    for (size_t i = 0; mapping && mapping->kind == NODE_MAPPING && i < mapping->count; i += 2)
+        if (view_equals(node_text(&mapping->children[i]), key))
+            return &mapping->children[i + 1];
+    return NULL;
+}

@@ -39,7 +39,11 @@ typedef enum {
 /* After a failure at `at`, changes the text so that parsing can get further. */
 Patch document_patch(Buffer *text, const Node *at);
 
-static inline View node_text(const Node *scalar)
+/* Empty unless it is a scalar. Here and below, the node may be NULL. */
+static inline View node_text(const Node *node)
 {
-    return (View){scalar->text, scalar->count};
+    return node && node->kind == NODE_SCALAR ? (View){node->text, node->count} : (View){0};
 }
+
+/* NULL unless it is a mapping with that key, which is not empty. */
+const Node *node_member(const Node *mapping, View key);

@@ -86,7 +86,7 @@ static bool finish_scope(UNUSED Reader *reader, void *object, Error *error)
 {
     Rule *rule = object;
     drop_needless_paths(rule);
-    return !is_one_of(view_of(rule->host.text), "* 0.0.0.0/0 ::/0") ||
+    return !is_any_host(rule->host) ||
            fail(error, "a scope of \"%s\" would hand the secret to any host; name the hosts",
                 rule->host.text);
 }

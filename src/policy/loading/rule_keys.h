@@ -3,7 +3,6 @@
 
 #include "policy/loading/values.h"
 #include "policy/rule.h"
-#include "policy/words.h"
 
 extern const Type ALLOW_TYPE, DENY_TYPE, SCOPE_TYPE, EXCEPT_TYPE; /* Rule */
 extern const Type BUDGET_TYPE;                                    /* Budget */

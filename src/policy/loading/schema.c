@@ -238,13 +238,12 @@ static bool gather_merged(const Reader *reader, const Type *type, const Node *no
 
 static bool is_merge_key(const Node *name)
 {
-    return name->kind == NODE_SCALAR && view_equals(node_text(name), VIEW("<<"));
+    return view_equals(node_text(name), VIEW("<<"));
 }
 
 static bool is_anchors_key(const Type *type, const Node *name)
 {
-    return type->has_room_for_anchors && name->kind == NODE_SCALAR &&
-           view_starts_with(node_text(name), VIEW("x-"));
+    return type->has_room_for_anchors && view_starts_with(node_text(name), VIEW("x-"));
 }
 
 static bool gather(const Reader *reader, const Type *type, const Node *node, Given *given)

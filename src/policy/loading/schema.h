@@ -1,6 +1,6 @@
 /*
  * Tables that map a document onto structs, and the structs back onto JSON. This is the machinery;
- * the policy's own tables are in keys.c.
+ * the policy's own tables start at keys.c.
  */
 #pragma once
 

@@ -38,7 +38,7 @@ bool suggest(View word, const char *const *names, Error *error)
     return fail(error, "%s; expected %s", error->message, buffer_string(&all));
 }
 
-int schema_choose(View text, const char *const *names, Error *error)
+int choose_name(View text, const char *const *names, Error *error)
 {
     for (int i = 0; names[i]; i++)
         if (view_equals_caseless(text, view_of(names[i])))

@@ -10,4 +10,4 @@ enum { LONGEST_WORD = 32 };
 bool suggest(View word, const char *const *names, Error *error);
 
 /* For a scalar that is one of `names`. Its index, or -1. */
-int schema_choose(View text, const char *const *names, Error *error) MUST_USE;
+int choose_name(View text, const char *const *names, Error *error) MUST_USE;

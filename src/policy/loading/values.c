@@ -11,6 +11,14 @@ bool keep_text(Reader *reader, View text, void *field, UNUSED Error *error)
     return true;
 }
 
+bool keep_choice(View text, const char *const *choices, void *field, Error *error)
+{
+    int index = choose_name(text, choices, error);
+    if (index >= 0)
+        *(const char **)field = choices[index];
+    return index >= 0;
+}
+
 void write_text(Json *json, const void *field)
 {
     json_string(json, view_of(*(const char *const *)field));
@@ -23,7 +31,7 @@ const Type LINES_TYPE = {
 static bool parse_switch(UNUSED Reader *reader, View text, void *field, Error *error)
 {
     static const char *const NAMES[] = {"false", "true", "no", "yes", "off", "on", NULL};
-    int index = schema_choose(text, NAMES, error);
+    int index = choose_name(text, NAMES, error);
     *(bool *)field = index % 2 == 1;
     return index >= 0 || fail(error, "expected true or false");
 }
@@ -132,10 +140,7 @@ static const char *const ISOLATIONS[] = {"microvm", "gvisor", "namespace", NULL}
 
 static bool parse_isolation(UNUSED Reader *reader, View text, void *field, Error *error)
 {
-    int index = schema_choose(text, ISOLATIONS, error);
-    if (index >= 0)
-        *(const char **)field = ISOLATIONS[index];
-    return index >= 0;
+    return keep_choice(text, ISOLATIONS, field, error);
 }
 
 const Type ISOLATION_TYPE = {
@@ -145,7 +150,7 @@ static const char *const MODES[] = {"enforce", "observe", NULL};
 
 static bool parse_mode(UNUSED Reader *reader, View text, void *field, Error *error)
 {
-    int index = schema_choose(text, MODES, error);
+    int index = choose_name(text, MODES, error);
     *(Mode *)field = (Mode)(MODE_ENFORCE + index);
     return index >= 0;
 }

@@ -1,5 +1,4 @@
-/* The scalars of a policy: how each is checked, held and written. Comments name the field's type.
- */
+/* A policy's scalars: how each is checked, held and written. Comments name the field's type. */
 #pragma once
 
 #include "policy/loading/schema.h"
@@ -23,7 +22,7 @@ extern const Type METHOD_TYPE, PATH_TYPE;            /* const char * */
 extern const Type REGISTRY_KIND_TYPE;                /* const RegistryKind * */
 extern const Type REGISTRY_URL_TYPE, PROXY_URL_TYPE; /* const char * */
 
-/* values_secret.c. Their messages quote nothing, since a secret may have been put there. */
+/* values_secret.c. A secret may have been put there, so their messages quote at most a path. */
 extern const Type NAME_TYPE, VARIABLE_TYPE, FILE_TYPE; /* const char * */
 extern const Type AUTHORITIES_TYPE;                    /* Authorities */
 
@@ -34,6 +33,7 @@ extern const Type AUTHORITIES_TYPE;                    /* Authorities */
 
 /* For the types that hold a string. */
 bool keep_text(Reader *reader, View text, void *field, Error *error);
+bool keep_choice(View text, const char *const *choices, void *field, Error *error);
 void write_text(Json *json, const void *field);
 #define STRING_TYPE(parser)                                            \
     {                                                                  \

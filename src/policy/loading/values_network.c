@@ -138,7 +138,7 @@ static const char *const PROTOCOLS[] = {
 
 static bool parse_protocol(UNUSED Reader *reader, View text, void *field, Error *error)
 {
-    int index = schema_choose(text, PROTOCOLS, error);
+    int index = choose_name(text, PROTOCOLS, error);
     if (index >= 0)
         *(Protocol *)field = (Protocol)index;
     return index >= 0;
@@ -156,7 +156,7 @@ const Type PROTOCOL_TYPE = {.size = sizeof(Protocol),
 
 static bool parse_provider(UNUSED Reader *reader, View text, void *field, Error *error)
 {
-    int index = schema_choose(text, &PROVIDER_NAMES[PROVIDER_ANTHROPIC], error);
+    int index = choose_name(text, &PROVIDER_NAMES[PROVIDER_ANTHROPIC], error);
     if (index >= 0)
         *(Provider *)field = (Provider)(PROVIDER_ANTHROPIC + index);
     return index >= 0;
@@ -183,10 +183,7 @@ static bool parse_method(UNUSED Reader *reader, View text, void *field, Error *e
 {
     if (!is_made_of(text, "-"))
         return fail(error, "write a list, as in [GET, POST], or leave it out for every method");
-    int index = schema_choose(text, METHODS, error);
-    if (index >= 0)
-        *(const char **)field = METHODS[index];
-    return index >= 0;
+    return keep_choice(text, METHODS, field, error);
 }
 
 const Type METHOD_TYPE = {
@@ -206,7 +203,7 @@ static bool parse_kind(UNUSED Reader *reader, View text, void *field, Error *err
         names[i] = REGISTRY_KINDS[i]->name;
     if (view_contains(text, VIEW("/")))
         return fail(error, "a URL goes under `url`, as in {kind: npm, url: \"https://...\"}");
-    int index = schema_choose(text, names, error);
+    int index = choose_name(text, names, error);
     if (index >= 0)
         *(const RegistryKind **)field = REGISTRY_KINDS[index];
     return index >= 0;

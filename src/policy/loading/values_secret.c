@@ -24,7 +24,7 @@ static bool parse_variable(Reader *reader, View text, void *field, Error *error)
 const Type VARIABLE_TYPE = STRING_TYPE(parse_variable);
 
 /* The absolute form of a path that is relative to the policy's file or, after "~/", to the home. */
-static bool parse_file_path(Reader *reader, View text, const char **path, Error *error)
+static bool parse_file(Reader *reader, View text, void *field, Error *error)
 {
     AUTO_BUFFER Buffer absolute = {0};
     if (reader->surroundings && view_starts_with(text, VIEW("~/"))) {
@@ -37,12 +37,7 @@ static bool parse_file_path(Reader *reader, View text, const char **path, Error 
         buffer_add(&absolute, reader->folder);
     }
     buffer_add(&absolute, text);
-    return keep_text(reader, buffer_view(&absolute), path, error);
-}
-
-static bool parse_file(Reader *reader, View text, void *field, Error *error)
-{
-    return parse_file_path(reader, text, field, error);
+    return keep_text(reader, buffer_view(&absolute), field, error);
 }
 
 const Type FILE_TYPE = STRING_TYPE(parse_file);
@@ -88,7 +83,7 @@ static bool parse_authorities(Reader *reader, View text, void *field, Error *err
 {
     Authorities *authorities = field;
     AUTO_WIPE Buffer contents = {0};
-    if (!parse_file_path(reader, text, &authorities->path, error))
+    if (!parse_file(reader, text, &authorities->path, error))
         return false;
     reader_note_file(reader, authorities->path);
     return reader->surroundings->read_file(authorities->path, &contents, error) &&

@@ -14,8 +14,7 @@ static void keep_name(View name, Buffer *out)
 
 static void lower_name(View name, Buffer *out)
 {
-    for (size_t i = 0; i < name.length; i++)
-        buffer_add_byte(out, ascii_lower(name.data[i]));
+    add_lowered(out, name);
 }
 
 /* PEP 503. */

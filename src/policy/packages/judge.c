@@ -1,5 +1,4 @@
-/* Where a version is absent or cannot be ordered, doubt counts against a file, but not a listing.
- */
+/* Where a version is absent or cannot be ordered, doubt counts against a file, not a listing. */
 #include "policy/packages/judge.h"
 
 #include <stdio.h>

@@ -67,7 +67,7 @@ static const char *const SEVERITIES[] = {"none",     "low",      "medium", "high
 static bool parse_severity(UNUSED Reader *reader, View text, void *field, Error *error)
 {
     bool is_githubs_word = view_equals_caseless(text, VIEW("moderate"));
-    int index = schema_choose(text, SEVERITIES, error);
+    int index = choose_name(text, SEVERITIES, error);
     *(Severity *)field = is_githubs_word ? SEVERITY_MEDIUM : (Severity)MAX(index, 0);
     return index >= 0;
 }
@@ -122,8 +122,7 @@ static const Key ONLY_KEYS[] = {
     {0},
 };
 
-/* Each file that has the key adds to the lists, and to what the files that it includes have read.
- */
+/* Called for each of the policy's files that has `only`, to read the lock files that it adds. */
 static bool finish_only(Reader *reader, void *object, Error *error)
 {
     struct OnlyRule *only = object;

@@ -143,8 +143,7 @@ static bool read_qualifiers(View qualifiers, Package *package, Error *error)
         if (!view_cut(pair, '=', &key, &value) || !is_made_of(key, ".-_"))
             return fail(error, "a qualifier is written key=value");
         AUTO_BUFFER Buffer lower = {0}, decoded = {0};
-        for (size_t i = 0; i < key.length; i++)
-            buffer_add_byte(&lower, ascii_lower(key.data[i]));
+        add_lowered(&lower, key);
         percent_decode(&decoded, value);
         if (!package_qualify(package, buffer_string(&lower), buffer_view(&decoded)))
             return fail(error, "its qualifiers are longer than %zu bytes",

@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "policy/packages/versions/version.h"
 #include "policy/packages/versions/version_set.h"
+#include "policy/scan.h"
 
 enum { LONGEST_PATTERN = 4096 };
 
@@ -29,14 +29,6 @@ static const NameForm FORMS[] = {
     {NULL, "*._-~+@/", 0, SIZE_MAX, "NAME"},
 };
 
-static size_t count_slashes(View key)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < key.length; i++)
-        count += key.data[i] == '/';
-    return count;
-}
-
 static bool begins_with_host(View key)
 {
     View host, path;
@@ -46,7 +38,7 @@ static bool begins_with_host(View key)
 
 static bool has_form(const NameForm *form, View key)
 {
-    size_t slashes = count_slashes(key);
+    size_t slashes = count_bytes(key, '/');
     bool has_glob = view_contains(key, VIEW("*"));
     View first, path;
     view_cut(key, '/', &first, &path);

@@ -1,6 +1,6 @@
 #include "policy/packages/purl.h"
 
-#include "policy/packages/versions/version.h"
+#include "policy/scan.h"
 
 static View without_outer_slashes(View path)
 {

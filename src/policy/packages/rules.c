@@ -6,7 +6,7 @@ static void set_index(PackageSet *set)
 {
     for (size_t i = LENGTH(set->list); i-- > 0;) {
         PackageRule *rule = &set->list->items[i];
-        if (rule->purl.has_glob || !rule->purl.ecosystem) {
+        if (rule->purl.has_glob) {
             rule->next = set->globs;
             set->globs = rule;
         } else {

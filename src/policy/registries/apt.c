@@ -8,7 +8,7 @@
 #include "policy/registries/kind.h"
 #include "policy/registries/release_lines.h"
 #include "policy/registries/settings.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 
 enum { FOLDER_DEPTH_LIMIT = 8, FOLDER_BYTES_LIMIT = 192, INDEX_NAME_LIMIT = 64 };
 
@@ -81,8 +81,7 @@ static bool has_plain_folders(const Segments *path)
     return path->count <= FOLDER_DEPTH_LIMIT + 1 && bytes <= FOLDER_BYTES_LIMIT;
 }
 
-/* A list of binary packages, in a form that weir can read and that the archive is likely to have.
- */
+/* A list of binary packages, in a form that weir can read and the archive is likely to have. */
 static void name_catalogue(const Segments *path, Resource *resource)
 {
     size_t folders = path->count - 1;
@@ -195,11 +194,7 @@ static bool read_catalogue_line(const Package *listed, View line, Release *relea
            fail(error, "a version is too long");
 }
 
-static BodyFilter *read_survey(const MetadataSpec *spec)
-{
-    static const LineFormat FORMAT = {.read = read_catalogue_line};
-    return release_lines_survey(&FORMAT, spec);
-}
+static const LineFormat CATALOGUE = {.read = read_catalogue_line};
 
 /* A "mirror+file:" source stands for the mirrors that the file lists, one to a line. */
 static void add_source(const Surroundings *surroundings, View uri, Buffer *urls)
@@ -237,5 +232,6 @@ const RegistryKind APT_REGISTRY = {
     .ecosystem = &DEB_PACKAGES,
     .recognise = recognise,
     .find_urls = find_urls,
-    .read_survey = read_survey,
+    .lines = &CATALOGUE,
+    .read_survey = release_lines_survey,
 };

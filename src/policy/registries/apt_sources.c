@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "policy/registries/kind.h"
 #include "policy/registries/settings.h"
+#include "policy/words.h"
 
 static const struct {
     const char *name, *option;

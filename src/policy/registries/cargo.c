@@ -3,9 +3,9 @@
 #include "base/json_read.h"
 #include "base/json_stream.h"
 #include "base/memory.h"
+#include "policy/packages/versions/version.h"
 #include "policy/registries/release_lines.h"
 #include "policy/registries/settings.h"
-#include "policy/registries/spelling.h"
 #include "policy/registries/timestamp.h"
 
 #define PUBLIC_INDEX "https://index.crates.io"
@@ -126,8 +126,7 @@ static void find_urls(const Surroundings *surroundings, Buffer *urls)
 /* Any further registry has the name that a project gives it. */
 static void set_up_client(const Registry *registry, bool is_first, ClientSetup *setup)
 {
-    View url = view_of(registry->at.urls[SITE_URL]);
-    strip_suffix(&url, VIEW("/"));
+    View url = without_final_slash(view_of(registry->at.urls[SITE_URL]));
     if (!is_first)
         return;
     if (is_one_of(url, PUBLIC_INDEX)) /* before 1.70, cargo would clone the index */
@@ -196,11 +195,6 @@ static void mark_yanked(View line, View note, Buffer *out)
 
 static const LineFormat INDEX_FILE = {read_line, mark_yanked};
 
-static BodyFilter *filter_listing(const MetadataSpec *spec)
-{
-    return release_lines_filter(&INDEX_FILE, spec);
-}
-
 static bool plan_survey(const Package *package, unsigned attempt, SiteRole *role, Buffer *path,
                         const char **accept)
 {
@@ -208,11 +202,6 @@ static bool plan_survey(const Package *package, unsigned attempt, SiteRole *role
     *accept = "text/plain";
     add_index_path(view_of(package->name), path);
     return attempt == 0;
-}
-
-static BodyFilter *read_survey(const MetadataSpec *spec)
-{
-    return release_lines_survey(&INDEX_FILE, spec);
 }
 
 /* From the web API, as for `cargo publish`, cargo shows this form. Otherwise it shows any body. */
@@ -237,9 +226,10 @@ const RegistryKind CARGO_REGISTRY = {
     .public = {{[SITE_URL] = PUBLIC_INDEX, [SITE_FILES] = "https://static.crates.io/crates"}},
     .find_beside = find_beside,
     .set_up_client = set_up_client,
-    .filter_listing = filter_listing,
+    .lines = &INDEX_FILE,
+    .filter_listing = release_lines_filter,
     .plan_survey = plan_survey,
-    .read_survey = read_survey,
+    .read_survey = release_lines_survey,
     .has_dates = true,
     .word_refusal = word_refusal,
 };

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "policy/registries/conda_settings.h"
 #include "policy/registries/kind.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 
 #define SETTINGS "/etc/conda/condarc.d/"
 
@@ -126,8 +126,7 @@ static BodyFilter *read_survey(const MetadataSpec *spec)
 /* Each file ends in the collection to which the next channel is added. JSON's strings are YAML. */
 static void set_up_client(const Registry *registry, bool is_first, ClientSetup *setup)
 {
-    View url = view_of(registry->at.urls[SITE_URL]);
-    url.length -= view_ends_with(url, VIEW("/"));
+    View url = without_final_slash(view_of(registry->at.urls[SITE_URL]));
     Buffer *file = setup->file(setup, SETTINGS "weir-channels.yml");
     if (is_first)
         buffer_add(file, VIEW("ssl_verify: " GUEST_BUNDLE "\nchannels:\n"));

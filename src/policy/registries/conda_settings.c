@@ -2,15 +2,14 @@
 
 #include "base/json_read.h"
 #include "policy/loading/document.h"
-#include "policy/registries/kind.h"
 #include "policy/registries/settings.h"
+#include "policy/url.h"
+#include "policy/words.h"
 
 enum { SETTINGS_LIMIT = MIB, FILE_LIMIT = 64 };
 
 /* A later one overrides. An environment's own is left out, as it may lie in a project. */
-static const struct {
-    const char *variable, *path;
-} PLACES[] = {
+static const SettingsPlace PLACES[] = {
     {NULL, "/etc/conda"},       {NULL, "/var/lib/conda"}, {"XDG_CONFIG_HOME", "/conda"},
     {"HOME", "/.config/conda"}, {"HOME", "/.conda"},
 };
@@ -56,25 +55,12 @@ static void read_files(Settings *settings)
     read_file(settings, "MAMBARC", VIEW(""));
 }
 
-static View text_of(const Node *node)
-{
-    return node && node->kind == NODE_SCALAR ? node_text(node) : (View){0};
-}
-
-static const Node *member(const Node *mapping, View key)
-{
-    for (size_t i = 0; mapping && mapping->kind == NODE_MAPPING && i < mapping->count; i += 2)
-        if (view_equals(text_of(&mapping->children[i]), key))
-            return &mapping->children[i + 1];
-    return NULL;
-}
-
 /* The value of `key`, or of its entry `name` if that is not empty, in the last file with one. */
 static const Node *setting(const Settings *settings, const char *key, View name)
 {
     for (size_t i = settings->count; i-- > 0;) {
-        const Node *value = member(&settings->files[i], view_of(key));
-        value = name.length > 0 ? member(value, name) : value;
+        const Node *value = node_member(&settings->files[i], view_of(key));
+        value = name.length > 0 ? node_member(value, name) : value;
         if (value)
             return value;
     }
@@ -105,17 +91,17 @@ static bool add_channel(const Settings *settings, View name, Buffer *urls)
         return true;
     View owner, label;
     view_cut(name, '/', &owner, &label);
-    View base = text_of(setting(settings, "custom_channels", name));
+    View base = node_text(setting(settings, "custom_channels", name));
     if (base.length == 0)
-        base = text_of(setting(settings, "custom_channels", owner));
+        base = node_text(setting(settings, "custom_channels", owner));
     if (base.length == 0)
         base = view_of(settings->surroundings->variable("CONDA_CHANNEL_ALIAS"));
     if (base.length == 0)
-        base = text_of(setting(settings, "channel_alias", (View){0}));
+        base = node_text(setting(settings, "channel_alias", (View){0}));
     if (base.length == 0)
         return false;
     AUTO_SETTINGS Buffer url = {0};
-    base.length -= view_ends_with(base, VIEW("/"));
+    base = without_final_slash(base);
     buffer_format(&url, "%.*s/%.*s", VIEW_ARGS(base), VIEW_ARGS(name));
     add_url(buffer_view(&url), urls);
     return true;
@@ -131,7 +117,7 @@ static bool add_channels(const Settings *settings, View name, Buffer *urls)
         return !is_defaults && add_channel(settings, name, urls);
     bool are_placed = true;
     for (size_t i = 0; i < group->count; i++)
-        are_placed &= add_channel(settings, text_of(&group->children[i]), urls);
+        are_placed &= add_channel(settings, node_text(&group->children[i]), urls);
     return are_placed;
 }
 
@@ -143,9 +129,9 @@ static bool add_listed(const Settings *settings, Buffer *urls)
     for (View name; view_next(&names, ',', &name);)
         are_placed &= add_channels(settings, view_trim(name), urls);
     for (size_t file = settings->count; file-- > 0;) {
-        const Node *list = member(&settings->files[file], VIEW("channels"));
+        const Node *list = node_member(&settings->files[file], VIEW("channels"));
         for (size_t i = 0; list && list->kind == NODE_LIST && i < list->count; i++)
-            are_placed &= add_channels(settings, text_of(&list->children[i]), urls);
+            are_placed &= add_channels(settings, node_text(&list->children[i]), urls);
     }
     return are_placed;
 }

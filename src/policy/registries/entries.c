@@ -16,11 +16,6 @@ bool registry_parse_url(View text, Url *url, Error *error)
     return true;
 }
 
-View without_final_slash(View text)
-{
-    return view_first(text, text.length - view_ends_with(text, VIEW("/")));
-}
-
 static bool lists_url(View urls, View url)
 {
     for (View listed; view_next(&urls, '\n', &listed);)

@@ -16,12 +16,9 @@ bool registry_parse_url(View text, Url *url, Error *error) MUST_USE;
 /* Replaces each entry that has no URL by one for each URL that the host has. */
 void registries_resolve(Reader *reader, Registries **registries);
 
-/* Adds, as watched entries, the registries of this host's client of the kind, unless it is
- * `listed`. */
+/* Unless the kind is `listed`, adds the registries of this host's client as watched entries. */
 void registries_of_host(Reader *reader, const RegistryKind *kind, const Registries *listed,
                         Buffer *entries);
 
-/* Each kind's public registry. */
+/* Each kind's public registry, as a watched entry. */
 Registries *registries_in_public(Arena *arena);
-
-View without_final_slash(View text);

@@ -5,8 +5,7 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "policy/registries/hosting.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 
 enum { REF_LIMIT = 255, VALUE_LIMIT = 128, CAPABILITIES_LIMIT = 512, PACKET_LIMIT = 65520 };
 
@@ -56,7 +55,7 @@ static bool is_id(View text)
     return is_hex(text, 40) || is_hex(text, 64);
 }
 
-static bool is_number(View text)
+static bool is_count(View text)
 {
     uint64_t number;
     return text.length <= 20 && view_to_number(text, &number);
@@ -111,7 +110,7 @@ typedef struct {
 
 static const Argument FETCH_ARGUMENTS[] = {
     {"have want shallow", is_id},
-    {"deepen deepen-since", is_number},
+    {"deepen deepen-since", is_count},
     {"deepen-not want-ref", is_ref_text},
     {"filter packfile-uris", is_label},
     {"done thin-pack no-progress include-tag ofs-delta deepen-relative sideband-all wait-for-done",

@@ -1,7 +1,7 @@
 /* Go's module proxy and checksum database (Go Modules Reference, "GOPROXY protocol"). */
+#include "policy/packages/versions/version.h"
 #include "policy/registries/release_lines.h"
 #include "policy/registries/settings.h"
-#include "policy/registries/spelling.h"
 
 enum { VERSION_LIMIT = 128, QUERY_LIMIT = 64 };
 
@@ -89,7 +89,7 @@ static void recognise_lookup(const View *parts, size_t count, Resource *resource
         resource->type = RESOURCE_DETAILS;
 }
 
-static bool is_number(View text, size_t least_digits, size_t most_digits)
+static bool is_number_of(View text, size_t least_digits, size_t most_digits)
 {
     uint64_t number;
     return text.length >= least_digits && text.length <= most_digits &&
@@ -99,19 +99,19 @@ static bool is_number(View text, size_t least_digits, size_t most_digits)
 /* 8/LEVEL/[xNNN/]...NNN, and then ".p/WIDTH" for a tile that is not full. */
 static bool is_tile(const View *parts, size_t count)
 {
-    if (count < 3 || !is_one_of(parts[0], "8") || !is_number(parts[1], 1, 1))
+    if (count < 3 || !is_one_of(parts[0], "8") || !is_number_of(parts[1], 1, 1))
         return false;
     View last = parts[count - 2];
-    if (strip_suffix(&last, VIEW(".p")) && is_number(parts[count - 1], 1, 3))
+    if (strip_suffix(&last, VIEW(".p")) && is_number_of(parts[count - 1], 1, 3))
         count--;
     else
         last = parts[count - 1];
     for (size_t i = 2; i + 1 < count; i++) {
         View group = parts[i];
-        if (!strip_prefix(&group, VIEW("x")) || !is_number(group, 3, 3))
+        if (!strip_prefix(&group, VIEW("x")) || !is_number_of(group, 3, 3))
             return false;
     }
-    return count <= 5 && is_number(last, 3, 3);
+    return count <= 5 && is_number_of(last, 3, 3);
 }
 
 static void recognise_checksums(const View *parts, size_t count, Resource *resource)
@@ -147,9 +147,7 @@ static void recognise(const Segments *path, UNUSED const Request *request, Resou
 /* From the variable, the file that `go env -w` writes, or the installation's defaults. */
 static void find_urls(const Surroundings *surroundings, Buffer *urls)
 {
-    static const struct {
-        const char *variable, *path;
-    } FILES[] = {
+    static const SettingsPlace FILES[] = {
         {"GOENV", ""},
         {"XDG_CONFIG_HOME", "/go/env"},
         {"HOME", "/.config/go/env"},
@@ -158,9 +156,7 @@ static void find_urls(const Surroundings *surroundings, Buffer *urls)
     AUTO_SETTINGS Buffer storage = {0};
     View list = view_of(surroundings->variable("GOPROXY"));
     for (size_t i = 0; i < COUNT(FILES) && list.length == 0; i++)
-        list = settings_value(
-            settings_read(surroundings, FILES[i].variable, view_of(FILES[i].path), &storage), "",
-            "GOPROXY");
+        list = settings_value(settings_read_at(surroundings, FILES[i], &storage), "", "GOPROXY");
 
     for (View group, url; view_next(&list, ',', &group);) {
         while (view_next(&group, '|', &url)) {
@@ -195,11 +191,6 @@ static bool read_line(const Package *listed, View line, Release *release, Error 
 
 static const LineFormat VERSION_LIST = {.read = read_line};
 
-static BodyFilter *filter_listing(const MetadataSpec *spec)
-{
-    return release_lines_filter(&VERSION_LIST, spec);
-}
-
 static bool plan_survey(const Package *package, unsigned attempt, SiteRole *role, Buffer *path,
                         const char **accept)
 {
@@ -213,11 +204,6 @@ static bool plan_survey(const Package *package, unsigned attempt, SiteRole *role
     }
     buffer_add(path, VIEW("/@v/list"));
     return attempt == 0;
-}
-
-static BodyFilter *read_survey(const MetadataSpec *spec)
-{
-    return release_lines_survey(&VERSION_LIST, spec);
 }
 
 /*
@@ -250,8 +236,9 @@ const RegistryKind GO_REGISTRY = {
         {{[SITE_URL] = "https://proxy.golang.org", [SITE_CHECKSUMS] = "https://sum.golang.org"}},
     .storage = "storage.googleapis.com",
     .set_up_client = set_up_client,
-    .filter_listing = filter_listing,
+    .lines = &VERSION_LIST,
+    .filter_listing = release_lines_filter,
     .plan_survey = plan_survey,
-    .read_survey = read_survey,
+    .read_survey = release_lines_survey,
     .word_refusal = word_refusal,
 };

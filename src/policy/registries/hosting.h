@@ -3,7 +3,7 @@
 
 #include "policy/path.h"
 #include "policy/registries/kind.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 
 /* The URL that names its packages, even when a mirror is asked directly. It has no final slash. */
 static inline Url registry_home(const Registry *registry)
@@ -11,7 +11,7 @@ static inline Url registry_home(const Registry *registry)
     Url url = {0};
     Error ignored; /* it was checked at load */
     if (url_parse(view_of(registry->at.urls[SITE_URL]), &url, &ignored))
-        url.path.length -= view_ends_with(url.path, VIEW("/"));
+        url.path = without_final_slash(url.path);
     return url;
 }
 

@@ -138,7 +138,7 @@ typedef struct RegistryKind {
     SiteUrls public; /* for when it finds none */
     /* Sets `path`, that of a registry's URL, to where the role lies on that host, if it does. */
     bool (*find_beside)(SiteRole role, View *path);
-    /* For a kind whose requests do not simply start with the site's path. See resource.h. */
+    /* Where a request need not start with the site's path: site_holds, site_add_mirrored_path. */
     bool (*locate)(const Site *site, View path, View *rest);
     void (*relocate)(const Site *site, View path, Buffer *out);
     const char *storage; /* host patterns to which its registries redirect, parted by spaces */
@@ -147,6 +147,7 @@ typedef struct RegistryKind {
     /* Fails for an entry of the policy that cannot work. */
     bool (*check_entry)(const Registry *registry, Error *error);
 
+    const struct LineFormat *lines; /* for release_lines.h */
     /* Passes a RESOURCE_LISTING on without the refused releases. NULL if it has no such form. */
     BodyFilter *(*filter_listing)(const MetadataSpec *spec);
     /*
@@ -161,7 +162,7 @@ typedef struct RegistryKind {
     bool has_dates;                                       /* so it can enforce `min_age` */
     /* The response's field that names the version of a file that was asked for by a label. */
     const char *version_field;
-    bool hosts_code; /* it has no releases: of the package rules, only `deny` by name applies */
+    bool hosts_code; /* it has no releases: only `allow` and `deny` apply to its packages */
 
     /*
      * Judges a request's body, decompressed, before any of it is forwarded. It is asked again with
@@ -175,6 +176,9 @@ typedef struct RegistryKind {
     bool (*word_refusal)(const Resource *resource, const Request *request, View user_agent,
                          View sentence, Wording *wording);
 } RegistryKind;
+
+/* A `find_beside` for a role that is a second host with the same contents. */
+bool find_at_same_path(SiteRole role, View *path);
 
 /* Ends in NULL. */
 extern const RegistryKind *const REGISTRY_KINDS[];

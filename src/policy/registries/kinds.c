@@ -18,3 +18,8 @@
 KINDS(DECLARE)
 
 const RegistryKind *const REGISTRY_KINDS[] = {KINDS(POINT_TO) NULL};
+
+bool find_at_same_path(UNUSED SiteRole role, UNUSED View *path)
+{
+    return true;
+}

@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "policy/registries/maven_xml.h"
 #include "policy/registries/settings.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 
 #define CENTRAL "https://repo.maven.apache.org/maven2"
 #define METADATA "maven-metadata.xml"
@@ -68,10 +68,10 @@ static bool strip_version(View *file, View version)
     if (strip_prefix(file, version))
         return true;
     if (!strip_suffix(&version, VIEW("SNAPSHOT")) || !strip_prefix(file, version) ||
-        strip_digits(file) != 8 || !strip_prefix(file, VIEW(".")) || strip_digits(file) != 6 ||
-        !strip_prefix(file, VIEW("-")))
+        take_digits(file).length != 8 || !strip_prefix(file, VIEW(".")) ||
+        take_digits(file).length != 6 || !strip_prefix(file, VIEW("-")))
         return false;
-    size_t digits = strip_digits(file);
+    size_t digits = take_digits(file).length;
     return digits > 0 && digits <= 6;
 }
 
@@ -125,11 +125,6 @@ static void recognise(const Segments *path, UNUSED const Request *request, Resou
 }
 
 /* Central has a second name, which sbt uses. A mirror stands for both, with one path. */
-static bool find_beside(UNUSED SiteRole role, UNUSED View *path)
-{
-    return true;
-}
-
 static void relocate(const Site *site, View path, Buffer *out)
 {
     const SiteUrls *mirror = &site->registry->mirror;
@@ -138,31 +133,26 @@ static void relocate(const Site *site, View path, Buffer *out)
     Error ignored; /* the policy has been loaded */
     if (!url_parse(view_of(text), &url, &ignored))
         return;
-    strip_suffix(&url.path, VIEW("/"));
-    buffer_add(out, url.path);
+    buffer_add(out, without_final_slash(url.path));
     buffer_add(out, view_after(path, site->url.path.length));
 }
 
 static void find_urls(const Surroundings *surroundings, Buffer *urls)
 {
-    static const struct {
-        const char *variable, *path;
-    } FILES[] = {
+    static const SettingsPlace FILES[] = {
         {"HOME", "/.m2/settings.xml"},
         {"MAVEN_HOME", "/conf/settings.xml"},
         {NULL, "/etc/maven/settings.xml"},
     };
     AUTO_SETTINGS Buffer storage = {0};
     for (size_t i = 0; i < COUNT(FILES) && buffer_length(urls) == 0; i++)
-        maven_settings_add_mirror(
-            settings_read(surroundings, FILES[i].variable, view_of(FILES[i].path), &storage), urls);
+        maven_settings_add_mirror(settings_read_at(surroundings, FILES[i], &storage), urls);
 }
 
 /* Any further repository is one that a project names. A registry's URL needs no escapes in XML. */
 static void set_up_client(const Registry *registry, bool is_first, ClientSetup *setup)
 {
-    View url = view_of(registry->at.urls[SITE_URL]);
-    strip_suffix(&url, VIEW("/"));
+    View url = without_final_slash(view_of(registry->at.urls[SITE_URL]));
     if (is_first && !is_one_of(url, CENTRAL))
         buffer_format(setup->file(setup, GUEST_HOME "/.m2/settings.xml"),
                       "<settings><mirrors><mirror>\n"
@@ -222,7 +212,7 @@ const RegistryKind MAVEN_REGISTRY = {
     .roles = 1 << SITE_FILES,
     .find_urls = find_urls,
     .public = {{[SITE_URL] = CENTRAL, [SITE_FILES] = "https://repo1.maven.org/maven2"}},
-    .find_beside = find_beside,
+    .find_beside = find_at_same_path,
     .relocate = relocate,
     .set_up_client = set_up_client,
     .filter_listing = filter_listing,

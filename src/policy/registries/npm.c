@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "policy/registries/settings.h"
+#include "policy/scan.h"
 
 enum { NAME_LIMIT = 214, VERSION_LIMIT = 128, TAG_LIMIT = 64 };
 
@@ -21,7 +22,7 @@ static bool is_scope(View scope)
 static bool is_version(View version)
 {
     return version.length <= VERSION_LIMIT && is_made_of(version, "-.+") &&
-           version.data[0] >= '0' && version.data[0] <= '9';
+           is_digit(version.data[0]);
 }
 
 static bool is_tag(View tag)
@@ -37,11 +38,10 @@ bool npm_release(const MetadataSpec *spec, View version, Package *release)
 
 static bool parse_tarball(View file, View name, View *version)
 {
-    View rest = view_after(file, name.length), ending = VIEW(".tgz");
-    if (!view_starts_with(file, name) || !view_starts_with(rest, VIEW("-")) ||
-        !view_ends_with(rest, ending))
+    if (!strip_prefix(&file, name) || !strip_prefix(&file, VIEW("-")) ||
+        !strip_suffix(&file, VIEW(".tgz")))
         return false;
-    *version = view_after(view_first(rest, rest.length - ending.length), 1);
+    *version = file;
     return is_version(*version);
 }
 
@@ -125,16 +125,13 @@ static void find_urls(const Surroundings *surroundings, Buffer *urls)
                           : surroundings->variable("npm_config_registry");
     buffer_add(urls, view_of(url ? url : surroundings->variable("NPM_CONFIG_REGISTRY")));
 
-    static const struct {
-        const char *variable, *path;
-    } FILES[] = {
+    static const SettingsPlace FILES[] = {
         {"NPM_CONFIG_USERCONFIG", ""},  {"HOME", "/.npmrc"},      {"NPM_CONFIG_GLOBALCONFIG", ""},
         {NULL, "/usr/local/etc/npmrc"}, {NULL, "/usr/etc/npmrc"}, {NULL, "/etc/npmrc"},
     };
     AUTO_SETTINGS Buffer storage = {0};
     for (size_t i = 0; i < COUNT(FILES) && buffer_length(urls) == 0; i++) {
-        View text =
-            settings_read(surroundings, FILES[i].variable, view_of(FILES[i].path), &storage);
+        View text = settings_read_at(surroundings, FILES[i], &storage);
         add_expanded(surroundings, settings_value(text, "", "registry"), urls);
     }
 
@@ -156,8 +153,7 @@ static void set_up_client(const Registry *registry, bool is_first, ClientSetup *
     buffer_format(settings, "registry=%s\naudit=false\n", url);
     buffer_format(setup->file(setup, GUEST_HOME "/.yarnrc.yml"), "npmRegistryServer: \"%s\"\n",
                   url);
-    AUTO_FREE char *bare = string_copy(
-        view_first(view_of(url), strlen(url) - view_ends_with(view_of(url), VIEW("/"))));
+    AUTO_FREE char *bare = string_copy(without_final_slash(view_of(url)));
     setup->variable(setup, "COREPACK_NPM_REGISTRY", bare);
 }
 

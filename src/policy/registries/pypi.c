@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "policy/registries/settings.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 
 #define FILE_ENDINGS ".whl .egg .metadata " SOURCE_ENDINGS
 
@@ -144,9 +144,7 @@ static bool find_beside(UNUSED SiteRole role, View *path)
 
 static void find_urls(const Surroundings *surroundings, Buffer *urls)
 {
-    static const struct {
-        const char *variable, *path;
-    } FILES[] = {
+    static const SettingsPlace FILES[] = {
         {"PIP_CONFIG_FILE", ""},           {"XDG_CONFIG_HOME", "/pip/pip.conf"},
         {"HOME", "/.config/pip/pip.conf"}, {"HOME", "/.pip/pip.conf"},
         {NULL, "/etc/pip.conf"},           {NULL, "/etc/xdg/pip/pip.conf"},
@@ -157,8 +155,7 @@ static void find_urls(const Surroundings *surroundings, Buffer *urls)
     AUTO_SETTINGS Buffer storage = {0};
     for (size_t section = 0; section < COUNT(SECTIONS); section++) {
         for (size_t i = 0; i < COUNT(FILES) && buffer_length(urls) == 0; i++) {
-            View text =
-                settings_read(surroundings, FILES[i].variable, view_of(FILES[i].path), &storage);
+            View text = settings_read_at(surroundings, FILES[i], &storage);
             View url = settings_value(text, SECTIONS[section], "index-url");
             buffer_add(urls,
                        url.length ? url : settings_value(text, SECTIONS[section], "index_url"));

@@ -1,29 +1,20 @@
 /* The names of Python's distributions, and links to them. */
 #include "base/encoding.h"
 #include "policy/registries/pypi.h"
-#include "policy/registries/spelling.h"
 #include "policy/registries/timestamp.h"
+#include "policy/scan.h"
 
 enum { NOTE_LIMIT = 12 }; /* pip prints them all on one line */
-
-static size_t count_dashes(View text)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < text.length; i++)
-        count += text.data[i] == '-';
-    return count;
-}
 
 /* Wheels and eggs write a dash in the name or the version as an underscore. */
 static bool split_built(View stem, size_t least_dashes, size_t most_dashes, View *name,
                         View *version)
 {
-    size_t dashes = count_dashes(stem);
+    size_t dashes = count_bytes(stem, '-');
     View tags;
     view_cut(stem, '-', name, version);
     view_cut(*version, '-', version, &tags);
-    return dashes >= least_dashes && dashes <= most_dashes && version->length > 0 &&
-           version->data[0] >= '0' && version->data[0] <= '9';
+    return dashes >= least_dashes && dashes <= most_dashes && is_digit(first_byte(*version));
 }
 
 /*
@@ -32,7 +23,7 @@ static bool split_built(View stem, size_t least_dashes, size_t most_dashes, View
  */
 static bool split_source(View stem, View *name, View *version)
 {
-    if (count_dashes(stem) == 1)
+    if (count_bytes(stem, '-') == 1)
         return view_cut(stem, '-', name, version);
     size_t readings = 0;
     for (size_t i = 0; i < stem.length; i++) {

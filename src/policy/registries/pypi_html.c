@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "policy/packages/versions/version.h"
 #include "policy/registries/pypi.h"
+#include "policy/scan.h"
 
 #define ANCHOR_LIMIT (64 * KIB) /* a longer one is dropped */
 #define BLANKS " \t\n\f\r"

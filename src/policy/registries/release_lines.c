@@ -98,22 +98,22 @@ static void free_lines(BodyFilter *filter)
     free(filter);
 }
 
-static BodyFilter *new_lines(const LineFormat *format, const MetadataSpec *spec, bool is_survey)
+static BodyFilter *new_lines(const MetadataSpec *spec, bool is_survey)
 {
     Lines *lines = NEW(Lines);
     *lines = (Lines){.filter = {take, finish, free_lines},
-                     .format = format,
+                     .format = spec->resource->site->registry->kind->lines,
                      .spec = spec,
                      .is_survey = is_survey};
     return &lines->filter;
 }
 
-BodyFilter *release_lines_filter(const LineFormat *format, const MetadataSpec *spec)
+BodyFilter *release_lines_filter(const MetadataSpec *spec)
 {
-    return new_lines(format, spec, false);
+    return new_lines(spec, false);
 }
 
-BodyFilter *release_lines_survey(const LineFormat *format, const MetadataSpec *spec)
+BodyFilter *release_lines_survey(const MetadataSpec *spec)
 {
-    return new_lines(format, spec, true);
+    return new_lines(spec, true);
 }

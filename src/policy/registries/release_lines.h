@@ -10,15 +10,16 @@ typedef struct {
     Microseconds published; /* or 0 */
 } Release;
 
-typedef struct {
+typedef struct LineFormat {
     /* `release` comes zeroed. `line` is not blank, and has no line end. */
     bool (*read)(const Package *listed, View line, Release *release, Error *error);
     /* Adds what stands in for a refused release's line. NULL leaves such lines out. */
     void (*refuse)(View line, View note, Buffer *out);
 } LineFormat;
 
-BodyFilter *release_lines_filter(const LineFormat *format, const MetadataSpec *spec);
-BodyFilter *release_lines_survey(const LineFormat *format, const MetadataSpec *spec);
+/* The `filter_listing` and `read_survey` of a kind that has `lines`. */
+BodyFilter *release_lines_filter(const MetadataSpec *spec);
+BodyFilter *release_lines_survey(const MetadataSpec *spec);
 
 /* Joined by dots. A version is the only text of an index that cargo, gem and Bundler show. */
 void add_words_as_version(View words, Buffer *out);

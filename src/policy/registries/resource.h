@@ -1,4 +1,4 @@
-/* What the proxy asks of a policy's registries. */
+/* What a request asks of a policy's registries. Sites and verdicts point into the policy. */
 #pragma once
 
 #include "policy/registries/kind.h"
@@ -11,6 +11,17 @@ bool resource_find(const Policy *policy, const Request *request, Resource *resou
 
 /* Whether the path lies below the site. `rest` is then the remainder, from its slash. */
 bool site_holds(const Site *site, View path, View *rest);
+
+/*
+ * Why the request is not a download from the site, or NULL. `recogniser` is a site whose grammar is
+ * known to take the request, or NULL.
+ */
+const Reason *site_refusal_given(const Site *site, const Request *request, const Site *recogniser);
+
+static inline const Reason *site_refusal(const Site *site, const Request *request)
+{
+    return site_refusal_given(site, request, NULL);
+}
 
 /* Adds the path at the site's mirror that stands for `path`, which the site holds. */
 void site_add_mirrored_path(const Site *site, View path, Buffer *out);
@@ -25,8 +36,7 @@ const Site *registry_next_site(const Policy *policy, const Registry *registry,
 /* The policy's site of the same kind, role and URL as one of another policy; or NULL. */
 const Site *site_counterpart(const Policy *policy, const Site *site);
 
-/* judge_request, spared the work that resource_find has done for the request. `found` may be NULL.
- */
+/* judge_request, spared the work that resource_find has done. `found` may be NULL. */
 Verdict judge_found(const Policy *policy, const Request *request, const Resource *found);
 
 /*

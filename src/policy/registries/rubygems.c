@@ -1,8 +1,8 @@
 /* RubyGems' compact index (RubyGems Guides, "Compact Index API"), its older indexes, and gems. */
 #include "policy/registries/release_lines.h"
 #include "policy/registries/settings.h"
-#include "policy/registries/spelling.h"
 #include "policy/registries/timestamp.h"
+#include "policy/scan.h"
 
 #define PUBLIC_SOURCE "https://rubygems.org"
 #define BUNDLER_MIRROR "BUNDLE_MIRROR__HTTPS://RUBYGEMS__ORG/"
@@ -16,7 +16,7 @@ static bool is_name(View name)
 
 static bool is_version(View version)
 {
-    return is_made_of(version, ".") && version.data[0] >= '0' && version.data[0] <= '9' &&
+    return is_made_of(version, ".") && is_digit(version.data[0]) &&
            GEM_PACKAGES.order->is_valid(version);
 }
 
@@ -89,12 +89,6 @@ static void recognise(const Segments *path, UNUSED const Request *request, Resou
         resource->type = RESOURCE_DETAILS;
 }
 
-/* The public registry has a second host with the same contents. A mirror stands for both. */
-static bool find_beside(UNUSED SiteRole role, UNUSED View *path)
-{
-    return true;
-}
-
 static void add_url(View url, Buffer *urls)
 {
     View comment;
@@ -126,9 +120,7 @@ static void add_sources(View gemrc, Buffer *urls)
 
 static void find_urls(const Surroundings *surroundings, Buffer *urls)
 {
-    static const struct {
-        const char *variable, *path;
-    } FILES[] = {
+    static const SettingsPlace FILES[] = {
         {"GEMRC", ""},
         {"HOME", "/.gemrc"},
         {"XDG_CONFIG_HOME", "/gem/gemrc"},
@@ -144,14 +136,12 @@ static void find_urls(const Surroundings *surroundings, Buffer *urls)
 
     size_t before = buffer_length(urls);
     for (size_t i = 0; i < COUNT(FILES) && buffer_length(urls) == before; i++)
-        add_sources(
-            settings_read(surroundings, FILES[i].variable, view_of(FILES[i].path), &storage), urls);
+        add_sources(settings_read_at(surroundings, FILES[i], &storage), urls);
 }
 
 static void set_up_client(const Registry *registry, bool is_first, ClientSetup *setup)
 {
-    View url = view_of(registry->at.urls[SITE_URL]);
-    strip_suffix(&url, VIEW("/"));
+    View url = without_final_slash(view_of(registry->at.urls[SITE_URL]));
     buffer_format(setup->file(setup, GUEST_HOME "/.gemrc"), "%s- %.*s/\n",
                   is_first ? "---\n:sources:\n" : "", VIEW_ARGS(url));
     if (is_first && !is_one_of(url, PUBLIC_SOURCE))
@@ -194,11 +184,6 @@ static void make_unfit(View line, View note, Buffer *out)
 
 static const LineFormat INFO_FILE = {read_line, make_unfit};
 
-static BodyFilter *filter_listing(const MetadataSpec *spec)
-{
-    return release_lines_filter(&INFO_FILE, spec);
-}
-
 static bool plan_survey(const Package *package, unsigned attempt, SiteRole *role, Buffer *path,
                         const char **accept)
 {
@@ -206,11 +191,6 @@ static bool plan_survey(const Package *package, unsigned attempt, SiteRole *role
     *accept = "text/plain";
     buffer_format(path, "/info/%s", package->name);
     return attempt == 0;
-}
-
-static BodyFilter *read_survey(const MetadataSpec *spec)
-{
-    return release_lines_survey(&INFO_FILE, spec);
 }
 
 /*
@@ -247,11 +227,12 @@ const RegistryKind RUBYGEMS_REGISTRY = {
     .roles = 1 << SITE_FILES,
     .find_urls = find_urls,
     .public = {{[SITE_URL] = PUBLIC_SOURCE, [SITE_FILES] = "https://index.rubygems.org"}},
-    .find_beside = find_beside,
+    .find_beside = find_at_same_path, /* so a mirror stands for both public hosts */
     .set_up_client = set_up_client,
-    .filter_listing = filter_listing,
+    .lines = &INFO_FILE,
+    .filter_listing = release_lines_filter,
     .plan_survey = plan_survey,
-    .read_survey = read_survey,
+    .read_survey = release_lines_survey,
     .has_dates = true,
     .word_refusal = word_refusal,
 };

@@ -1,5 +1,7 @@
 #include "policy/registries/settings.h"
 
+#include "policy/scan.h"
+
 View settings_read(const Surroundings *surroundings, const char *variable, View rest,
                    Buffer *storage)
 {
@@ -13,8 +15,7 @@ View settings_read(const Surroundings *surroundings, const char *variable, View 
     if (!start || buffer_string(&path)[0] != '/' ||
         !surroundings->read_file(buffer_string(&path), storage, &ignored))
         return (View){0};
-    View text = buffer_view(storage), mark = VIEW("\xef\xbb\xbf");
-    return view_starts_with(text, mark) ? view_after(text, mark.length) : text;
+    return without_byte_order_mark(buffer_view(storage));
 }
 
 bool settings_next_line(View *rest, View *line)

@@ -160,6 +160,12 @@ void sites_finish(Sites *sites, Arena *arena)
     index_add(&sites->index, sites->known);
 }
 
+bool site_serves_port(const Site *site, uint16_t port)
+{
+    return site->url.port == port ||
+           ((site->url.port == 80 || site->url.port == 443) && (port == 80 || port == 443));
+}
+
 void sites_free(Sites *sites)
 {
     index_free(&sites->index);

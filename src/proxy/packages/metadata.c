@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 #include "proxy/filtering.h"
 #include "proxy/packages/fetch.h"
 #include "proxy/packages/inquiry.h"

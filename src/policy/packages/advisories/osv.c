@@ -2,6 +2,7 @@
 
 #include "policy/packages/advisories/osv_grade.h"
 #include "policy/packages/advisories/osv_ranges.h"
+#include "policy/scan.h"
 
 bool osv_list(const JsonValue *object, const char *key, JsonKind kind, const JsonValue **list,
               Error *error)
@@ -88,10 +89,7 @@ static bool read_record(OsvReader *reader, const JsonValue *json, Error *error)
 
 bool osv_read(OsvReader *reader, View document, Error *error)
 {
-    View mark = VIEW("\xef\xbb\xbf");
-    if (view_starts_with(document, mark))
-        document = view_after(document, mark.length);
-    const JsonValue *root = json_read(&reader->tree, document, error);
+    const JsonValue *root = json_read(&reader->tree, without_byte_order_mark(document), error);
     if (!root)
         return fail_while(error, "it is not JSON in UTF-8");
     if (root->kind != JSON_ARRAY)

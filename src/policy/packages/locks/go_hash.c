@@ -14,6 +14,7 @@
 #include "base/body_filter.h"
 #include "base/memory.h"
 #include "policy/arena.h"
+#include "policy/scan.h"
 
 enum { STORED = 0, DEFLATED = 8, SIZES_FOLLOW = 1 << 3, ZIP64_LOCATOR_SIZE = 20 };
 
@@ -227,9 +228,7 @@ bool go_zip_take(GoZip *zip, View *input, Error *error)
 
 static int compare_names(const void *left, const void *right)
 {
-    View a = ((const File *)left)->name, b = ((const File *)right)->name;
-    int order = memcmp(a.data, b.data, MIN(a.length, b.length));
-    return order ? order : (a.length > b.length) - (a.length < b.length);
+    return compare_bytes(((const File *)left)->name, ((const File *)right)->name);
 }
 
 bool go_zip_finish(GoZip *zip, uint8_t digest[GO_HASH_SIZE], Error *error)

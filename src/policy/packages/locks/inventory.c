@@ -10,7 +10,7 @@
 #include "base/table.h"
 #include "policy/arena.h"
 #include "policy/packages/locks/lock_file.h"
-#include "policy/packages/selection.h"
+#include "policy/packages/locks/selection.h"
 
 typedef struct Entry {
     View line;

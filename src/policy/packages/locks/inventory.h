@@ -1,4 +1,7 @@
-/* What `packages.only` lists: the packages of lock files and SBOMs, with their digests. */
+/*
+ * What `packages.only` lists: the packages of lock files and SBOMs, with their digests. It copies
+ * all that it is given. After a failure it holds a part of the file, and is fit only to be freed.
+ */
 #pragma once
 
 #include "base/body_filter.h"

@@ -3,6 +3,7 @@
  * each [[package]], but for version 1, which has them under [metadata].
  */
 #include "policy/packages/locks/lock_file.h"
+#include "policy/scan.h"
 
 typedef struct {
     View header;

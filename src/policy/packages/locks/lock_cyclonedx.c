@@ -1,5 +1,4 @@
-/* CycloneDX as JSON (ECMA-424): every component, however nested, that has a purl of a known type.
- */
+/* CycloneDX as JSON (ECMA-424): every component, however nested, with a purl of a known type. */
 #include <stdio.h>
 
 #include "policy/packages/locks/lock_file.h"

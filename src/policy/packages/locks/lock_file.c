@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "policy/scan.h"
+
 typedef bool Read(LockFile *file, Error *error);
 
 static bool refuse_xml(UNUSED LockFile *file, Error *error)
@@ -61,17 +63,6 @@ bool lock_file_next_line(LockFile *file, View *rest, View *line)
     return true;
 }
 
-View take_word(View *rest)
-{
-    *rest = view_trim(*rest);
-    size_t length = 0;
-    while (length < rest->length && rest->data[length] != ' ' && rest->data[length] != '\t')
-        length++;
-    View word = view_first(*rest, length);
-    *rest = view_trim(view_after(*rest, length));
-    return word;
-}
-
 bool lock_file_fail(const LockFile *file, Error *error)
 {
     return file->line ? fail_while(error, "%s:%zu", file->path, file->line)
@@ -109,9 +100,7 @@ bool lock_file_open(LockFile *file, Buffer *storage, Error *error)
     if (!file->surroundings->read_file(file->path, storage, error))
         return false;
     note_paths(file);
-    file->text = buffer_view(storage);
-    if (view_starts_with(file->text, VIEW("\ufeff")))
-        file->text = view_after(file->text, VIEW("\ufeff").length);
+    file->text = without_byte_order_mark(buffer_view(storage));
     return check_text(file, error) || lock_file_fail(file, error);
 }
 

@@ -29,9 +29,6 @@ bool lock_file_fail(const LockFile *file, Error *error);
 /* Takes the next line off `rest`, without its end, and counts it. */
 bool lock_file_next_line(LockFile *file, View *rest, View *line);
 
-/* Takes the next run of bytes that are not spaces or tabs. It is empty at the end. */
-View take_word(View *rest);
-
 /* Lists every file of a version. */
 bool lock_file_add(LockFile *file, const Ecosystem *ecosystem, View name, View version,
                    const Digests *digests, Error *error) MUST_USE;

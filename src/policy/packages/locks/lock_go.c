@@ -1,11 +1,11 @@
 /* go.sum: "MODULE VERSION h1:DIGEST" for a zip, and "MODULE VERSION/go.mod h1:DIGEST". */
 #include "policy/packages/locks/lock_file.h"
+#include "policy/scan.h"
 
 static bool read_line(LockFile *file, View line, Error *error)
 {
     View module = take_word(&line), version = take_word(&line), digest = take_word(&line);
-    bool is_mod = view_ends_with(version, VIEW("/go.mod"));
-    version.length -= is_mod ? strlen("/go.mod") : 0;
+    bool is_mod = strip_suffix(&version, VIEW("/go.mod"));
     Package package;
     if (line.length > 0 || !view_starts_with(digest, VIEW("h1:")) ||
         !package_init(&package, &GO_PACKAGES, module, version) ||

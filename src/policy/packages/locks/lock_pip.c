@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "policy/arena.h"
 #include "policy/packages/locks/lock_file.h"
-#include "policy/packages/versions/version.h"
+#include "policy/scan.h"
 
 enum { FILE_LIMIT = 256 };
 

@@ -5,19 +5,9 @@
 #include "policy/loading/document.h"
 #include "policy/packages/locks/lock_file.h"
 
-static const Node *member(const Node *mapping, const char *key)
-{
-    for (size_t i = 0; mapping && mapping->kind == NODE_MAPPING && i < mapping->count; i += 2)
-        if (mapping->children[i].kind == NODE_SCALAR &&
-            view_equals(node_text(&mapping->children[i]), view_of(key)))
-            return &mapping->children[i + 1];
-    return NULL;
-}
-
 static View member_text(const Node *mapping, const char *key)
 {
-    const Node *value = member(mapping, key);
-    return value && value->kind == NODE_SCALAR ? node_text(value) : (View){0};
+    return node_text(node_member(mapping, view_of(key)));
 }
 
 static void split_key(View key, uint64_t format, View *name, View *version)
@@ -34,20 +24,20 @@ static void split_key(View key, uint64_t format, View *name, View *version)
 static bool read_entry(LockFile *file, uint64_t format, const Node *key, const Node *entry,
                        Error *error)
 {
-    const Node *resolution = member(entry, "resolution");
+    const Node *resolution = node_member(entry, VIEW("resolution"));
     if (key->kind != NODE_SCALAR || !resolution || resolution->kind != NODE_MAPPING)
         return fail(error, "this package has no resolution; run `pnpm install` to mend the file");
     View name, version, integrity = member_text(resolution, "integrity");
     split_key(node_text(key), format, &name, &version);
 
     /* One that is not under its own name came from a folder, git, or the URL of a tarball. */
-    if (member(entry, "version")) {
-        name = member(entry, "name") ? member_text(entry, "name") : name;
+    if (node_member(entry, VIEW("version"))) {
+        name = node_member(entry, VIEW("name")) ? member_text(entry, "name") : name;
         version = member_text(entry, "version");
         if (integrity.length == 0)
             return true;
     }
-    if (member(resolution, "type") || view_contains(version, VIEW(":")) ||
+    if (node_member(resolution, VIEW("type")) || view_contains(version, VIEW(":")) ||
         view_starts_with(member_text(resolution, "tarball"), VIEW("file:")))
         return true;
     AUTO_DIGESTS Digests digests = {0};
@@ -69,7 +59,7 @@ static bool read_document(LockFile *file, View text, size_t lines_above, Error *
     if (!view_to_number(major, &format) || format < 5 || format > 9)
         return fail(error, "its lockfileVersion is not from 5 to 9, which is what weir reads");
 
-    const Node *packages = member(&root, "packages");
+    const Node *packages = node_member(&root, VIEW("packages"));
     if (!packages || packages->kind == NODE_NULL)
         return true;
     file->line = lines_above + packages->line;

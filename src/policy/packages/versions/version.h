@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/packages/ecosystem.h"
-#include "policy/words.h"
+#include "policy/scan.h"
 
 extern const VersionOrder SEMVER_ORDER, PYPI_ORDER, MAVEN_ORDER, GEM_ORDER, DEB_ORDER, CONDA_ORDER;
 
@@ -12,46 +12,15 @@ enum { LONGEST_VERSION = 256 };
 View deb_without_epoch(View version);
 View deb_without_revision(View version);
 
-static inline bool is_digit(char byte)
-{
-    return byte >= '0' && byte <= '9';
-}
+/* With three numbers and no leading zeros, which SEMVER_ORDER does not insist on. */
+bool is_full_semver(View version);
 
-static inline bool is_letter(char byte)
-{
-    return ascii_lower(byte) >= 'a' && ascii_lower(byte) <= 'z';
-}
-
-static inline bool is_among(char byte, const char *bytes)
-{
-    return byte != '\0' && strchr(bytes, byte) != NULL;
-}
-
-/* NUL at the end. */
-static inline char first_byte(View text)
-{
-    return (char)(text.length > 0 ? text.data[0] : '\0');
-}
-
-/* Each takes from the front of `rest`. A prefix is lower case, and matches either case. */
-View take_digits(View *rest);
-View take_letters(View *rest);
+/* Takes the likes of "1.2.3" from the front of `rest`. */
 View take_dotted_numbers(View *rest);
-bool take_prefix(View *rest, const char *prefix);
 
-/* Takes all before the first of `separators`, and drops that. */
-View take_part(View *rest, const char *separators);
-
-/* Whether it is parts between `separators`, each made of letters, digits and `punctuation`. */
-bool is_parted_by(View text, const char *separators, const char *punctuation);
-
-/* Digits, however many. None count as 0. */
-bool is_number(View text);
+/* Of digits, however many. None count as 0. */
 int compare_numbers(View a, View b);
 bool is_zero(View digits);
 
 /* Heeds only as many of the version's numbers as are given: 1.2.7 and 1.2rc1 equal "1.2". */
 int compare_leading_numbers(View version, View numbers);
-
-int compare_bytes(View a, View b);
-int compare_caseless(View a, View b);

@@ -43,7 +43,7 @@ static bool is_valid(View text)
            !(view_contains(text, VIEW("-")) && view_contains(text, VIEW("_")));
 }
 
-static View take_word(View *rest)
+static View take_label(View *rest)
 {
     View start = *rest;
     take_letters(rest);
@@ -68,7 +68,7 @@ static int compare_components(View a, View b)
     int order = 0;
     while (!order && (a.length > 0 || b.length > 0)) {
         order = compare_numbers(take_digits(&a), take_digits(&b));
-        View ours = take_word(&a), theirs = take_word(&b);
+        View ours = take_label(&a), theirs = take_label(&b);
         if (!order)
             order = (int)rank_of(ours) - (int)rank_of(theirs);
         if (!order)

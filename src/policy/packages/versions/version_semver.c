@@ -37,6 +37,20 @@ static bool is_valid(View text)
            (!view_cut(text, '+', &before, &build) || is_parted_by(build, ".", "-"));
 }
 
+bool is_full_semver(View version)
+{
+    View rest = version;
+    for (int i = 0; i < 3; i++) {
+        if (i > 0 && !strip_prefix(&rest, VIEW(".")))
+            return false;
+        bool starts_with_zero = view_starts_with(rest, VIEW("0"));
+        size_t digits = take_digits(&rest).length;
+        if (digits == 0 || (digits > 1 && starts_with_zero))
+            return false;
+    }
+    return (rest.length == 0 || rest.data[0] == '-' || rest.data[0] == '+') && is_valid(version);
+}
+
 static int compare_identifiers(View a, View b)
 {
     if (is_number(a) != is_number(b))

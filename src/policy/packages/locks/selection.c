@@ -1,18 +1,19 @@
-#include "policy/packages/selection.h"
+#include "policy/packages/locks/selection.h"
 
 #include "policy/packages/purl.h"
+#include "policy/words.h"
 
 /* What tells the files of a version apart. */
 static const struct Trait {
     const Ecosystem *ecosystem;
     const char *key;
     const char *usual;      /* what its absence means, and so the file that a bare digest is of */
-    const char *companions; /* values that come with any listed file, each between spaces */
+    const char *companions; /* values that come with any listed file, parted by spaces */
     bool is_file;           /* a request has it as Package.file */
 } TRAITS[] = {
     {&PYPI_PACKAGES, "file_name", NULL, "", true},
-    {&GO_PACKAGES, "file", "zip", " mod info ", true},
-    {&MAVEN_PACKAGES, "type", "jar", " pom module ", false},
+    {&GO_PACKAGES, "file", "zip", "mod info", true},
+    {&MAVEN_PACKAGES, "type", "jar", "pom module", false},
     {&MAVEN_PACKAGES, "classifier", "", "", false},
     {&GEM_PACKAGES, "platform", "ruby", "", false},
     {&DEB_PACKAGES, "arch", NULL, "", false},
@@ -22,14 +23,7 @@ static const struct Trait {
 };
 
 /* Maven's types that are kept in a file that ends in .jar. */
-static const char JAR_TYPES[] = " bundle ejb java-source javadoc maven-plugin test-jar ";
-
-static bool is_among(View value, const char *values)
-{
-    AUTO_BUFFER Buffer spaced = {0};
-    buffer_format(&spaced, " %.*s ", VIEW_ARGS(value));
-    return strstr(values, buffer_string(&spaced)) != NULL;
-}
+static const char JAR_TYPES[] = "bundle ejb java-source javadoc maven-plugin test-jar";
 
 /* Percent-encoded, and empty where the package does not say. */
 static View value_of(const struct Trait *trait, const Package *package, Buffer *storage)
@@ -40,7 +34,7 @@ static View value_of(const struct Trait *trait, const Package *package, Buffer *
     }
     View value = purl_qualifier(view_of(package->qualifiers), trait->key);
     return trait->ecosystem == &MAVEN_PACKAGES && view_equals(view_of(trait->key), VIEW("type")) &&
-                   is_among(value, JAR_TYPES)
+                   is_one_of(value, JAR_TYPES)
                ? VIEW("jar")
                : value;
 }
@@ -80,7 +74,7 @@ Selects selection_match(View selection, const Package *wanted)
             continue;
         }
         differs |= !view_equals(listed, value);
-        is_companion |= is_among(value, trait->companions);
+        is_companion |= is_one_of(value, trait->companions);
     }
     return !differs ? SELECTS_FILE : is_companion ? SELECTS_COMPANION : SELECTS_OTHER;
 }

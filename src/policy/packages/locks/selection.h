@@ -8,8 +8,7 @@ void selection_add(const Package *listed, bool has_digests, Buffer *out);
 
 typedef enum {
     SELECTS_OTHER,
-    SELECTS_COMPANION, /* clients need it beside the entry's file, and the digests are not its own
-                        */
+    SELECTS_COMPANION, /* clients need it beside the entry's file, whose digests it lacks */
     SELECTS_FILE,
 } Selects;
 
