@@ -81,10 +81,11 @@ static void move_to_mark(Parser *parser, yaml_mark_t mark)
 
 static const char *likely_fix(const Parser *parser, const char *symptom)
 {
-    /* libyaml often notices only on the line after. */
-    for (size_t number = parser->line - 1; number <= parser->line; number++) {
-        View line = view_trim(line_of(parser->text, number));
-        if (view_contains(line, VIEW("\u00a0")))
+    /* libyaml often notices only on the line after, and a stray first line later still. */
+    const size_t suspects[] = {parser->line - 1, parser->line, 1};
+    for (size_t suspect = 0; suspect < COUNT(suspects); suspect++) {
+        View line = view_trim(line_of(parser->text, suspects[suspect]));
+        if (suspects[suspect] + 1 >= parser->line && view_contains(line, VIEW("\u00a0")))
             return "replace the no-break spaces on this line or the one above";
         for (size_t i = 0; i < COUNT(STRAY_LINES); i++)
             if (view_starts_with(line, view_of(STRAY_LINES[i].start)))

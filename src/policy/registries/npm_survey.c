@@ -1,6 +1,4 @@
 /* A packument's releases. Dates lie apart from them, and include those of unpublished versions. */
-#include <stdlib.h>
-
 #include "base/json_stream.h"
 #include "base/memory.h"
 #include "base/table.h"
@@ -68,11 +66,7 @@ static void on_end(JsonStream *stream, UNUSED Json *out)
 
 static void on_free(JsonStream *stream)
 {
-    Survey *survey = CONTAINER_OF(stream, Survey, stream);
-    size_t position = 0;
-    for (Entry *entry; (entry = table_next(&survey->entries, &position));)
-        free(entry);
-    table_free(&survey->entries);
+    table_free_values(&CONTAINER_OF(stream, Survey, stream)->entries);
 }
 
 BodyFilter *npm_read_survey(const MetadataSpec *spec)

@@ -1,7 +1,7 @@
 #include "proxy/http/hop.h"
 
 #include "base/table.h"
-#include "policy/registries/spelling.h"
+#include "policy/scan.h"
 
 static Span span_of(const Head *head, View part)
 {

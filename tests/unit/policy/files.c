@@ -89,6 +89,11 @@ TEST(the_including_file_s_login_for_the_parent_proxy_wins)
     ck_assert(source_is_variable(policy_parent_proxy(policy, NULL)->auth, "MINE"));
 }
 
+TEST(a_comment_above_a_policy_in_json_is_named_as_the_cause)
+{
+    assert_contains(remarks_on("// exported\n{\n \"version\": 1\n}"), "a comment starts with #");
+}
+
 TEST(a_key_that_only_starts_like_a_merge_is_unknown)
 {
     assert_contains(remarks_on(V "<<deny: {allow: a.example}\n"), "unknown key `<<deny`");

@@ -160,10 +160,7 @@ View advisory_index_finish(AdvisoryIndex *index)
 
 void advisory_index_free(AdvisoryIndex *index)
 {
-    size_t position = 0;
-    for (Rating *rating; (rating = table_next(&index->ratings, &position));)
-        free(rating);
-    table_free(&index->ratings);
+    table_free_values(&index->ratings);
     buffer_free(&index->bytes);
     free(index->slots);
     free(index->unrated);
