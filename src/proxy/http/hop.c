@@ -159,7 +159,7 @@ static const char *settle_target(Hop *hop)
     return read_authority(hop, authority);
 }
 
-static bool is_among(View name, void *lower_names)
+static bool is_in_table(View name, void *lower_names)
 {
     AUTO_BUFFER Buffer lower = {0};
     add_lowered(&lower, name);
@@ -172,7 +172,7 @@ static void remove_named(Head *head, View list)
     __attribute__((cleanup(table_free))) Table names = {0};
     for (View name; view_next(&list, ',', &name);)
         table_put(&names, view_trim(name), &names);
-    head_remove_if(head, is_among, &names);
+    head_remove_if(head, is_in_table, &names);
 }
 
 const char *head_settle(Head *head)
