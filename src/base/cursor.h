@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <endian.h>
-
 #include "base/view.h"
 
 typedef struct {
@@ -33,9 +31,9 @@ static inline uint64_t cursor_number(Cursor *cursor, size_t size)
 {
     View bytes = cursor_bytes(cursor, size);
     uint64_t number = 0;
-    if (bytes.length == size)
-        memcpy((char *)&number + sizeof number - size, bytes.data, size);
-    return be64toh(number);
+    for (size_t i = 0; i < bytes.length; i++)
+        number = number << 8 | (uint8_t)bytes.data[i];
+    return number;
 }
 
 static inline uint8_t cursor_u8(Cursor *cursor)

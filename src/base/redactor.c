@@ -147,7 +147,7 @@ static void add_base64(Redactor *redactor, View secret, size_t shift)
     buffer_add(&plain, secret);
     size_t length = buffer_length(&plain), start = (8 * shift + 5) / 6, end = 8 * length / 6;
     base64_add(&scratch, buffer_view(&plain));
-    char *text = buffer_data(&scratch);
+    char *text = allocated(buffer_data(&scratch));
     add_pattern(redactor, (View){text + start, end - start});
     for (size_t i = start; i < end; i++)
         text[i] = (char)(text[i] == '+' ? '-' : text[i] == '/' ? '_' : text[i]);

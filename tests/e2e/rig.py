@@ -266,6 +266,10 @@ class Http2Exchange(Exchange):
         self._wait(lambda: self.heads)
         return self.heads.pop(0)
 
+    def hold(self, count):
+        """Takes so much of the body off the connection, and leaves the window shut."""
+        self._wait(lambda: len(self.body) >= count)
+
     def read_some(self, most):
         self._wait(lambda: self.body or self.ended)
         data = bytes(self.body[:most])

@@ -70,6 +70,7 @@ __attribute__((noinline)) static bool fails(void)
         next;                                   \
     })
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 void *malloc(size_t size)
 {
     return fails() ? NULL : NEXT(malloc)(size);
@@ -100,11 +101,13 @@ int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *
         variables[count++] = *envp++;
     return NEXT(posix_spawn)(pid, path, actions, attributes, argv, variables);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static void on_crash(int number)
 {
     void *frames[MOST_FRAMES];
     plan->fatal_signal = number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler, cert-sig30-c): begin has loaded what these need */
     backtrace_symbols_fd(frames, backtrace(frames, MOST_FRAMES), STDERR_FILENO);
     _exit(128 + number);
 }

@@ -1,8 +1,7 @@
 """One allocation fails, of weir's own or of a library's. scarcity.c makes it so."""
 
+import shutil
 import struct
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -21,9 +20,7 @@ def program():
 @pytest.fixture(scope="module")
 def scarcity(tmp_path_factory):
     library = tmp_path_factory.mktemp("scarcity") / "scarcity.so"
-    subprocess.run(["cc", "-O1", "-shared", "-fPIC", "-o", library,
-                    Path(__file__).with_name("scarcity.c")], check=True)
-    return library
+    return shutil.copy(CHECKOUT / "build/libscarcity.so", library)
 
 
 def run_short(trials, scarcity, way, process, caller="", turn=0):  # noqa: F811

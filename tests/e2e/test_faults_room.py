@@ -94,6 +94,7 @@ def squeeze(life, part, spare):
 @pytest.mark.parametrize("way, part", [
     ("run", "sidecar"), ("run", "supervisor"), ("serve", "supervisor"), ("serve", "service")])
 def test_descriptors_that_run_out_at_any_moment(trials, record_figure, way, part):  # noqa: F811
+    trials.weir.env["LSAN_OPTIONS"] = "detect_leaks=0"  # which takes descriptors at exit
     outcomes = collections.Counter()
     for phase in scale(PHASES[:1], PHASES):
         for spare in scale([-1000], [-1000, -8, -2, 0, 1, 2, 4, 8]):

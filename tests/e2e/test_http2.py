@@ -206,6 +206,7 @@ def test_a_window_that_was_withheld_for_want_of_memory_opens_again(rig):
         fill_window(server.accept().respond())
     asked = client.request()
     served = server.accept().respond().send(bytes(65535))  # which fills the client's window
+    asked.hold(65535)
     assert (asked.read_head().status, asked.read(2)) == (200, bytes(2))
     served.send(bytes(2))  # fills it again, and brings on the update that was nearly due
     rig.guest.settle()

@@ -64,7 +64,7 @@ def test_thousands_of_connections_are_open_at_once(weir, user, port, origin, rec
         clients[0].recv(1000)
         input("open\\n")
         for number, client in enumerate(clients):
-            client.sendall(b"PUT /upload/%d/%d HTTP/1.1\\r\\nHost: api.test\\r\\n"
+            client.sendall(b"PUT /upload/at-%d/%d HTTP/1.1\\r\\nHost: api.test\\r\\n"
                            b"Content-Length: 2\\r\\n\\r\\n<" % (port, number))
         input("asked\\n")
         for client in clients:
@@ -85,7 +85,7 @@ def test_thousands_of_connections_are_open_at_once(weir, user, port, origin, rec
         record_figure(f"peak of the {name}", f"{vitals.status(process, 'VmHWM') / MIB:.1f} MiB")
 
     assert run.wait("\n").ok().stdout.split()[-count:] == ["201"] * count
-    paths = sorted(f"/upload/{port}/{number}" for number in range(count))
+    paths = sorted(f"/upload/at-{port}/{number}" for number in range(count))
     assert sorted(r.target for r in origin.requests()) == paths
     assert {(WWW / path[1:]).read_text() for path in paths} == {"<>"}
     requests = run.records("request", method="PUT", verdict="allow")

@@ -103,7 +103,8 @@ def test_npm_publishes_only_with_an_allow_rule(verdaccio, weir, origin):
     weir.policy(registries=[NPM])
     run = weir.run(*publish)
     assert run.status == 1 and "downloads only" in run.stderr
-    assert refusals(run) == {("GET", "foreign_credential"), ("PUT", "not_a_download")}
+    # A newer npm first asks which versions there are.
+    assert refusals(run) - {("GET", "foreign_credential")} == {("PUT", "not_a_download")}
     assert origin.requests(method="PUT") == []
 
     weir.policy(registries=[NPM], allow=[{"host": "npm.registry.test"}])

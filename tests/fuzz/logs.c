@@ -130,7 +130,7 @@ static void run(const char *const *words, Buffer *out, Buffer *messages)
     const char *argv[9] = {"weir"}, **next = argv + 1;
     for (size_t i = 0; i < 4 && words[i]; i++)
         *next++ = words[i];
-    if (strcmp(words[0], "policy") == 0)
+    if (view_equals(view_of(words[0]), VIEW("policy")))
         *next++ = policy_path;
     *next++ = "--state";
     *next = state;

@@ -323,7 +323,8 @@ const JsonValue *remote_end(const Remote *remote, Error *error)
 
 void remote_free(Remote *remote)
 {
-    struct event *events[] = {remote->readable, remote->writable, remote->answered, remote->stalled};
+    struct event *events[] = {remote->readable, remote->writable, remote->answered,
+                              remote->stalled};
     for (size_t i = 0; i < COUNT(events); i++)
         if (events[i])
             event_free(events[i]);

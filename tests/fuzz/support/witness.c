@@ -170,7 +170,7 @@ static void read_http1_requests(const Peer *peer, Witness *witness)
 {
     while (!has_switched(peer, witness)) {
         View rest = view_after(buffer_view(&peer->heard), witness->position);
-        const char *end = memmem(rest.data, rest.length, CRLF.data, CRLF.length);
+        const char *end = rest.data ? memmem(rest.data, rest.length, CRLF.data, CRLF.length) : NULL;
         if (!end)
             return;
         View line = view_first(rest, (size_t)(end - rest.data));
@@ -243,7 +243,7 @@ void witness_hear(Peer *peer, View bytes)
     } else if (peer->is_origin) {
         REQUIRE(buffer_length(&stage.permits) > 0);
         read_http1_requests(peer, witness);
-    } else if (heard.data[0] == 0) {
+    } else if (view_starts_with(heard, VIEW("\0"))) {
         read_http2_frames(peer, witness);
     }
 }
