@@ -134,6 +134,11 @@ def test_a_unit_starts_the_weir_that_it_came_with(prefix, unpacked, manager):
     assert command(unpacked) == ["/usr/lib/weir/delegate", "/usr/bin/weir", "serve"]
 
 
+def test_the_systems_unit_lets_weir_give_its_devices_to_a_jail(prefix):
+    unit = (prefix / "lib/systemd/system/weir.service").read_text()
+    assert re.findall("^DeviceAllow=(.*)", unit, re.M) == ["/dev/kvm rwm", "/dev/net/tun rwm"]
+
+
 @pytest.mark.parametrize("is_abstract", [False, True])
 def test_the_service_tells_systemd_when_it_takes_calls(weir, is_abstract):
     path = str(weir.folder / "notify")
