@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 typedef struct {
     const void *address;
@@ -102,11 +103,11 @@ void warn_of(Remarks *remarks, const void *subject, const char *code, const char
 
 void remark_describe(const Remark *remark, Buffer *out)
 {
-    buffer_add(out, view_of(remark->at.file));
+    text_add_printable(out, view_of(remark->at.file));
     if (remark->at.line)
         buffer_format(out, ":%u:%u", remark->at.line, remark->at.column);
+    buffer_add(out, view_of(remark->warning ? ": warning: " : ": "));
+    text_add_printable(out, view_of(remark->message));
     if (remark->warning)
-        buffer_format(out, ": warning: %s [%s]", remark->message, remark->warning);
-    else
-        buffer_format(out, ": %s", remark->message);
+        buffer_format(out, " [%s]", remark->warning);
 }

@@ -109,6 +109,12 @@ TEST(an_include_s_troubles_are_named_where_they_lie)
     assert_contains(said, "policy.yaml:2:19: include: cannot open /project/gone.yaml");
 }
 
+TEST(a_remark_is_one_line_whatever_a_path_holds)
+{
+    host_has("HOME", "/a\n\xff");
+    assert_contains(remarks_on(V "include: ~/gone.yaml"), "cannot open /a\\n\\xff/gone.yaml");
+}
+
 TEST(no_policy_loosens_the_floor_s_settings)
 {
     host_has(FLOOR, "mode: enforce\ndeny: '*.a.example'\n"
