@@ -191,6 +191,11 @@ static bool append(Log *log, View batch, Author author, Place place, Error *erro
     return true;
 }
 
+static bool sync_log(const Log *log, Error *error)
+{
+    return fdatasync(log->fd) == 0 || fail_errno(error, "cannot sync %s", log->path);
+}
+
 static bool enter(const Log *log, int ledger, const char *type, Error *error)
 {
     LedgerEntry entry = {type, log->sandbox, log->head.records, log->head.hash, NULL};
@@ -198,7 +203,17 @@ static bool enter(const Log *log, int ledger, const char *type, Error *error)
            fail_while(error, "%s", log->ledger_path);
 }
 
-/* Under the ledger's lock, so that no reader finds the file without its entry. */
+static bool sync_ledger(const Log *log, int ledger, Error *error)
+{
+    flock(ledger, LOCK_UN); /* other runs need not wait for the disk */
+    return fdatasync(ledger) == 0 || fail_errno(error, "cannot sync %s", log->ledger_path);
+}
+
+/*
+ * Under the ledger's lock, so that no reader finds the file without its entry. The opening reaches
+ * the disk before the entry, and that before any later record, or a power cut would look like an
+ * edit.
+ */
 static bool open_file(Log *log, View opening, Error *error)
 {
     AUTO_CLOSE int ledger = ledger_lock(log->ledger_path, error);
@@ -209,9 +224,9 @@ static bool open_file(Log *log, View opening, Error *error)
         return fail_errno(error, "cannot create %s", log->path);
     if (TEMP_FAILURE_RETRY(flock(log->fd, LOCK_EX)) != 0)
         fail_errno(error, "cannot lock %s", log->path);
-    else if (append(log, opening, AUTHOR_SUPERVISOR, PLACE_BODY, error) &&
+    else if (append(log, opening, AUTHOR_SUPERVISOR, PLACE_BODY, error) && sync_log(log, error) &&
              enter(log, ledger, LEDGER_START, error))
-        return true;
+        return sync_ledger(log, ledger, error);
     unlink(log->path);
     return false;
 }
@@ -287,16 +302,13 @@ bool log_seal(Log *log, Error *error)
     if (!write_lines(log, &head, error))
         return false;
     log->sealed = head.records;
-    return fdatasync(log->fd) == 0 || fail_errno(error, "cannot sync %s", log->path);
+    return sync_log(log, error);
 }
 
 static bool complete_ledger(const Log *log, Error *error)
 {
     AUTO_CLOSE int ledger = ledger_lock(log->ledger_path, error);
-    if (ledger < 0 || !enter(log, ledger, LEDGER_END, error))
-        return false;
-    flock(ledger, LOCK_UN); /* other runs need not wait for the disk */
-    return fdatasync(ledger) == 0 || fail_errno(error, "cannot sync %s", log->ledger_path);
+    return ledger >= 0 && enter(log, ledger, LEDGER_END, error) && sync_ledger(log, ledger, error);
 }
 
 bool log_finish(Log *log, View closing, Error *error)

@@ -1,5 +1,6 @@
 """Rotation, pruning, shared keys, and verifying somewhere else."""
 import json
+import re
 import shutil
 import subprocess
 
@@ -123,3 +124,15 @@ def test_copied_folders_verify_elsewhere(weir, user):
     pem = ci.read_text()
     for saved in [pem.replace("\n", "\r\n"), "\ufeff" + pem, pem.rstrip(), "\n" + pem + "\n\n"]:
         weir("log", "verify", "--key", weir.write("saved.pem", saved), copies[0]).ok()
+
+
+def test_the_disk_gets_a_log_and_its_ledger_in_an_order_that_survives_a_power_cut(weir):
+    calls, program = weir.folder / "calls", weir.program
+    weir.program = "strace"
+    weir("-o", calls, "-y", "-e", "trace=write,fdatasync", program, "run", "--policy",
+         weir.policy_file, "--isolation", "namespace", "--", "true",
+         env={"LSAN_OPTIONS": "detect_leaks=0"}).ok()  # which cannot work under strace
+    steps = [f"{call} {file}" for call, file in re.findall(
+        r"^(\w+)\(\d+<[^>]*/(log|ledger)(?:s/\w+)?\.jsonl>", calls.read_text(), re.M)]
+    entry = ["write log", "fdatasync log", "write ledger", "fdatasync ledger"]
+    assert steps[:4] == entry == steps[-4:] and steps.count("write ledger") == 2
