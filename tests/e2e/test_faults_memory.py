@@ -1,5 +1,6 @@
 """One allocation fails, of weir's own or of a library's. scarcity.c makes it so."""
 
+import contextlib
 import shutil
 import struct
 
@@ -47,6 +48,8 @@ def run_short(trials, scarcity, way, process, caller="", turn=0):  # noqa: F811
             assert life.is_unharmed, life
         if process == "weir-warden":
             trials.weir.run("true").ok()  # which clears up after a dead one
+            with contextlib.suppress(FileNotFoundError):  # all but a stand-in that is a folder
+                (trials.weir.workspace / ".git/hooks").rmdir()
     return counts
 
 
