@@ -14,7 +14,7 @@ weir_packages=(
     qemu-system-x86 squashfs-tools binutils lz4
 )
 test_packages=(
-    dnsmasq-base iproute2 netbase nftables openssl
+    dnsmasq-base e2fsprogs iproute2 netbase nftables openssl
     curl git jq node=nodejs npm=npm python3-hpack python3-oauthlib python3-pip python3-pytest sqop
     python3-jsonschema python3-yaml tinyproxy-bin tshark zstd
 )
