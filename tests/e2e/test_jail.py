@@ -84,6 +84,18 @@ def test_a_paused_guest_cannot_wake_itself_and_can_be_ended(weir, user, service)
     assert not list(jailed())
 
 
+def test_a_process_that_the_guest_traces_goes_on_after_a_pause(weir, user, service):
+    box, count = service.create(workspace=str(weir.workspace)), weir.workspace / "count"
+    box.call("POST", "/commands", {"background": True, "argv": [
+        "strace", "-o", "/dev/null", "sh", "-c", "while echo >>count; do sleep 0.05; done"]}).ok()
+    wait_until(count.exists)
+    for _ in range(3):
+        box.call("POST", "/pause").ok()
+        before = count.stat().st_size
+        box.call("POST", "/resume").ok()
+        wait_until(lambda: count.stat().st_size > before + 1)
+
+
 def test_a_paused_guest_ends_with_its_warden(weir, user, service):
     box = service.create()
     box.call("POST", "/pause").ok()

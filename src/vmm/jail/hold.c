@@ -29,7 +29,9 @@ typedef struct {
     ino_t namespace;
     Microseconds last_seized;
     bool is_still;
-    pid_t unheld; /* a thread that could not be seized */
+    pid_t unheld;   /* a thread that could not be seized */
+    pid_t *stopped; /* the threads that got SIGSTOP, in any round */
+    size_t stopped_count;
 } Round;
 
 static bool is_inside(int process, ino_t jail)
@@ -77,8 +79,8 @@ static void hold_thread(Round *round, int threads, const char *name)
             state == 't' || (state == 'D' && clock_steady() - round->last_seized > LONG_SLEEP);
     } else if (tracer == 0 || !waits_for_held_tracer(state, tracer)) {
         round->is_still = false;
-        if (tracer != 0 && state != 't')
-            syscall(SYS_tkill, thread, SIGSTOP);
+        if (tracer != 0 && state != 't' && syscall(SYS_tkill, thread, SIGSTOP) == 0)
+            *APPEND(round->stopped, round->stopped_count) = thread;
         if (ptrace(PTRACE_SEIZE, thread, 0, 0) == 0 && ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0)
             round->last_seized = clock_steady();
         else
@@ -103,6 +105,25 @@ static void go_round(Round *round)
     }
 }
 
+static bool go_round_until_still(Round *round)
+{
+    for (Microseconds end = clock_steady() + HOLDING_TIME; clock_steady() < end; poll(NULL, 0, 1)) {
+        bool was_still = round->is_still;
+        go_round(round);
+        if (was_still && round->is_still)
+            return true;
+    }
+    return false;
+}
+
+/* Or their tracers would pass SIGSTOP on after the pause. This wakes no thread that is held. */
+static void take_back_stops(Round *round)
+{
+    for (size_t i = 0; i < round->stopped_count; i++)
+        syscall(SYS_tkill, round->stopped[i], SIGCONT);
+    free(round->stopped);
+}
+
 static bool hold_all(pid_t init, Error *error)
 {
     AUTO_FREE char *path = string_format("/proc/%d/ns/pid", init);
@@ -110,13 +131,10 @@ static bool hold_all(pid_t init, Error *error)
     if (stat(path, &status) != 0)
         return fail_errno(error, "cannot find its processes");
     Round round = {.namespace = status.st_ino};
-    for (Microseconds end = clock_steady() + HOLDING_TIME; clock_steady() < end; poll(NULL, 0, 1)) {
-        bool was_still = round.is_still;
-        go_round(&round);
-        if (was_still && round.is_still)
-            return true;
-    }
-    return fail(error, round.unheld ? "there is no freezer here, and a process cannot be traced"
+    bool is_held = go_round_until_still(&round);
+    take_back_stops(&round);
+    return is_held ||
+           fail(error, round.unheld ? "there is no freezer here, and a process cannot be traced"
                                     : "a process is stuck in the kernel");
 }
 
