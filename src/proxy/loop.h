@@ -55,7 +55,8 @@ typedef struct {
     char *scratch;   /* LOOP_READ_SIZE bytes, for use within one call */
     Buffer spares[4];
     size_t spare_count;
-    struct Stream *wide_streams[MOST_WIDE_STREAMS]; /* with gaps: see stream.c */
+    struct Stream *wide_origins[MOST_WIDE_STREAMS]; /* with gaps: see stream.c */
+    struct Stream *wide_guests[MOST_WIDE_STREAMS];
 } Loop;
 
 void loop_init(Loop *loop);

@@ -19,11 +19,12 @@
 
 /*
  * Left alone, the kernel queues megabytes for each socket whose reader has stopped, and a few
- * hundred would take all the memory that the host allows TCP. So little may wait unsent, and only a
- * few streams from origins, which may have a long line to fill, get a window that grows.
+ * hundred would take all the memory that the host allows TCP. So only a few streams at each end of
+ * a download get buffers that grow: to fill a long line, and to take a whole turn's bytes at once.
  */
 enum { MOST_UNSENT = 128 * KIB, BULK = MIB };
 enum { NARROW_WINDOW = 128 * KIB }; /* which the kernel doubles */
+enum { ONLY_RECEIVING_LOCKED = 2 }; /* SOCK_RCVBUF_LOCK, which glibc lacks */
 
 static void run_service(void *context)
 {
@@ -165,13 +166,13 @@ void stream_fail(Stream *stream, StreamFault fault, const char *detail)
 }
 
 /* NULL if none is free. A spare stream then gives its own up, in time for the next read. */
-static Stream **find_wide_place(Loop *loop)
+static Stream **find_wide_place(const Loop *loop, Stream **places)
 {
     Stream *unused = NULL;
     for (size_t i = 0; i < MOST_WIDE_STREAMS; i++) {
-        Stream *holder = loop->wide_streams[i];
+        Stream *holder = places[i];
         if (!holder)
-            return &loop->wide_streams[i];
+            return &places[i];
         if (holder->is_spare && loop->now - holder->idle.last_activity >= SURELY_UNUSED)
             unused = holder;
     }
@@ -180,17 +181,29 @@ static Stream **find_wide_place(Loop *loop)
     return NULL;
 }
 
-/* Before Linux 5.14 the window stays narrow. */
-static void widen_for_bulk(Stream *stream, size_t count)
+/* Counts bytes that came from an origin or went to the guest. True once, if it gets a place. */
+static bool becomes_wide(Stream *stream, Stream **places, size_t count)
 {
-    stream->intake += count;
-    if (stream->wide_place || stream->intake < BULK || !stream->route)
-        return;
-    stream->wide_place = find_wide_place(stream->loop);
-    if (!stream->wide_place)
-        return;
-    *stream->wide_place = stream;
+    stream->downloaded += count;
+    if (stream->wide_place || stream->downloaded < BULK)
+        return false;
+    stream->wide_place = find_wide_place(stream->loop, places);
+    if (stream->wide_place)
+        *stream->wide_place = stream;
+    return stream->wide_place != NULL;
+}
+
+/* Before Linux 5.14 no buffer can be unlocked, and so none grows by itself. */
+static void widen_receiving(const Stream *stream)
+{
+    setsockopt(stream->fd, SOL_SOCKET, SO_RCVBUF, &(int){BULK}, sizeof(int));
     setsockopt(stream->fd, SOL_SOCKET, SO_BUF_LOCK, &(int){0}, sizeof(int));
+}
+
+static void widen_sending(const Stream *stream)
+{
+    setsockopt(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){2 * BULK}, sizeof(int));
+    setsockopt(stream->fd, SOL_SOCKET, SO_BUF_LOCK, &(int){ONLY_RECEIVING_LOCKED}, sizeof(int));
 }
 
 void stream_fill(Stream *stream)
@@ -206,7 +219,8 @@ void stream_fill(Stream *stream)
     if (count > 0) {
         stream->idle.last_activity = loop->now;
         loop->received += (size_t)count;
-        widen_for_bulk(stream, (size_t)count);
+        if (stream->route && becomes_wide(stream, loop->wide_origins, (size_t)count))
+            widen_receiving(stream);
         View received = {loop->scratch, (size_t)count};
         if (stream->tls)
             stream_decrypt(stream, received);
@@ -264,6 +278,8 @@ static void send_outgoing(Stream *stream)
     if (count > 0) {
         stream->idle.last_activity = stream->loop->now;
         buffer_consume(&stream->outgoing, (size_t)count);
+        if (!stream->route && becomes_wide(stream, stream->loop->wide_guests, (size_t)count))
+            widen_sending(stream);
     }
     stream->blocked = buffer_length(&stream->outgoing) > 0;
     if (stream->blocked)

@@ -32,8 +32,8 @@ typedef struct Stream {
 
     Loop *loop;
     int fd;
-    uint64_t intake;            /* all bytes that it has received */
-    struct Stream **wide_place; /* NULL unless the kernel may widen its window */
+    uint64_t downloaded;        /* bytes from an origin, or to the guest */
+    struct Stream **wide_place; /* NULL unless the kernel may grow its buffer */
     bool is_spare;
     size_t *census;
     struct Route *route; /* NULL for the guest's */

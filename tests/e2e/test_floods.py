@@ -192,8 +192,8 @@ def test_responses_that_nobody_reads_do_not_pile_up_in_the_kernel(sandbox, recor
     towards_guest, from_origin = map(queued_by_kernel, [guest.sidecar, Path("/proc/self")])
     record_figure("MiB in the kernel, towards the guest and from the origin",
                   (sum(towards_guest) >> 20, sum(from_origin) >> 20))
-    assert 0 < max(towards_guest) <= 512 * KIB
-    assert sorted(from_origin)[-WIDE_STREAMS - 1] <= 512 * KIB
+    for sizes in towards_guest, from_origin:
+        assert 0 < sorted(sizes)[-WIDE_STREAMS - 1] <= 512 * KIB
 
 
 def test_a_guests_own_sockets_are_held_to_its_memory(weir):
