@@ -53,7 +53,8 @@ static void open_connection(Connection *connection, bool is_to_origin)
 
 static void download(const Connection *connection, size_t size)
 {
-    for (uint64_t goal = connection->stream->intake + size; connection->stream->intake < goal;) {
+    for (uint64_t goal = connection->stream->downloaded + size;
+         connection->stream->downloaded < goal;) {
         send(connection->peer, block, sizeof block, MSG_DONTWAIT);
         loop_turn(&loop, false);
     }
