@@ -96,6 +96,7 @@ def spoil(client, listener, last_step, resets, path, seen):
         if has_status:
             assert exchange.read_head().status == 200
         if resets:
+            listener.socket.close()  # since weir dials again for a request that it has not yet sent
             connection.reset()
         if has_status:
             pytest.raises(Cut, exchange.read_all)
