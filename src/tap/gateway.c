@@ -158,7 +158,7 @@ int gateway_add_tap(Error *error)
     struct ifreq request = {.ifr_name = GATEWAY_LINK,
                             .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
     AUTO_CLOSE int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
-    if (tap < 0 || ioctl(tap, TUNSETIFF, &request) != 0) {
+    if (tap < 0 || ioctl(tap, TUNSETIFF, &request) != 0 || ioctl(tap, TUNSETPERSIST, 1UL) != 0) {
         fail_errno(error, "cannot make a TAP device with /dev/net/tun");
         return -1;
     }

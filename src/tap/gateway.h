@@ -51,7 +51,10 @@ bool gateway_enter_by_network(int network_namespace, Error *error) MUST_USE;
 
 /* The link is one of these two, made by a process that has entered the gateway. */
 
-/* A TAP device with virtio-net headers. Returns its descriptor, for the VMM. */
+/*
+ * A TAP device with virtio-net headers. Returns its descriptor, for the VMM. The device lasts as
+ * long as the gateway, so the sidecar finds it however soon the VMM ends.
+ */
 int gateway_add_tap(Error *error) MUST_USE;
 
 /* A veth pair whose other end, GUEST_LINK, is in the given network namespace, and still down. */

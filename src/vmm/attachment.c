@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
-#include <linux/if_tun.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <netpacket/packet.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/child.h"
@@ -84,11 +82,13 @@ static bool add_tap(void *state, Error *error)
     return gateway_enter(link->gateway, error) && (link->tap = gateway_add_tap(error)) >= 0;
 }
 
-/* The TAP stays, with no owner, for as long as the gateway: whoever is in there can open it. */
-static bool leave_tap(Link *link, Error *error)
+/* It has no owner: whoever is in the gateway can open it. */
+static bool add_closed_tap(void *state, Error *error)
 {
-    AUTO_CLOSE int tap = fd_take(&link->tap);
-    return ioctl(tap, TUNSETPERSIST, 1) == 0 || fail_errno(error, "cannot leave the TAP in place");
+    Link *link = state;
+    bool is_added = add_tap(link, error);
+    fd_close(&link->tap);
+    return is_added;
 }
 
 static bool hold(Link *link, Attachment *attachment, Error *error)
@@ -111,7 +111,7 @@ static bool make_link(Link *link, Attachment *attachment, Error *error)
                 child_run(add_veth, link, sizeof *link, error)) ||
                fail_while(error, "cannot join %s", attachment->joined);
     case LINK_TAP:
-        return child_run(add_tap, link, sizeof *link, error) && leave_tap(link, error) &&
+        return child_run(add_closed_tap, link, sizeof *link, error) &&
                hold(link, attachment, error);
     case LINK_TAP_DESCRIPTOR:
         return child_run(add_tap, link, sizeof *link, error);

@@ -111,13 +111,13 @@ static bool wire_directly(VmmWiring *wiring, const Hardware *hardware, Error *er
             connect_to_new_listener(&wiring->shares_listener, &wiring->vmm[VMM_SHARES], error));
 }
 
-/* The TAP stays, closed, for the jail's user to open by name. It goes with the gateway. */
+/* The TAP is closed, for the jail's user to open by name. */
 static bool wire_through_porter(Work *work, Error *error)
 {
     VmmWiring *wiring = &work->wiring;
     AUTO_CLOSE int tap = fd_take(&wiring->vmm[VMM_TAP]);
     unsigned long user = work->spec->gateway->user_namespace < 0 ? JAIL_FIRST_ID : 0;
-    if (ioctl(tap, TUNSETOWNER, user) != 0 || ioctl(tap, TUNSETPERSIST, 1UL) != 0)
+    if (ioctl(tap, TUNSETOWNER, user) != 0)
         return fail_errno(error, "cannot leave the TAP for the VMM");
     /* Two descriptors of one socket, which the porter connects. */
     wiring->control = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
