@@ -8,7 +8,7 @@ import zlib
 
 import pytest
 
-from rig import HOST, Cut, fixture
+from rig import HOST, PATIENCE, Cut, fixture
 
 rig = pytest.fixture(fixture, name="rig")
 
@@ -26,9 +26,11 @@ class Link:
             "name": "api", "from": {"env": "REAL"}, "header": "Authorization: Bearer {}",
             "scope": [{"host": HOST, "paths": ["/v1/**"]}]}])
         self.rig, self.version, self.origin = rig, version, rig.listen(version)
-        self.client = self.server = None
+        self.client = self.server = self.sending = None
 
     def ask(self, fields=(), method="GET", path="/"):
+        if self.sending:  # a TLS connection serves one thread at a time
+            self.sending.exception(PATIENCE)
         self.client = self.client or self.rig.connect(self.version)
         asked = self.client.request(path, fields, method)
         self.server = self.server or self.origin.accept()
@@ -36,7 +38,7 @@ class Link:
 
     def fetch(self, body, *fields, status=200, asking=()):
         asked, served = self.ask(asking)
-        self.rig.meanwhile(lambda: served.respond(
+        self.sending = self.rig.meanwhile(lambda: served.respond(
             status, [("content-length", str(len(body))), *fields]).send(body).end())
         return asked
 
