@@ -24,6 +24,7 @@ pytestmark = [pytest.mark.evidence, pytest.mark.plain]
 
 KIB = 1 << 10
 LEDGER_AND_KEY = 4 * KIB
+LARGEST_BATCH = 256 * KIB  # a log takes all of a batch of records, or none
 WIDE_STREAMS = 16
 
 
@@ -69,7 +70,8 @@ def reasons(weir, type):
 def test_an_endless_flood_ends_with_its_log(weir, resolver, record_figure, kind, full_log, type,
                                             reason):
     """The capture has the log's limit, once more."""
-    log, capture = scale(full_log // 32, full_log), weir.folder / "capture.pcap"
+    log = scale(max(full_log // 32, 2 * LARGEST_BATCH), full_log)
+    capture = weir.folder / "capture.pcap"
     weir.policy(allow=["api.test"], guard={}, limits={"log": log})
     run = start(weir, kind, 4, options=["--pcap", capture])
     began, peaks = time.monotonic(), peaks_until_end(run)
@@ -78,7 +80,7 @@ def test_an_endless_flood_ends_with_its_log(weir, resolver, record_figure, kind,
     assert run.status == 125 and "limits.log" in run.stderr, run
     assert [r["cause"] for r in vitals.each_record(weir, "sandbox.end")] == ["log_failed"]
     assert reason in reasons(weir, type)
-    assert log // 2 < vitals.size_of(weir.state) <= log + LEDGER_AND_KEY
+    assert log - LARGEST_BATCH < vitals.size_of(weir.state) <= log + LEDGER_AND_KEY
     assert capture.stat().st_size <= log + KIB
     expect_within(weir, record_figure, peaks, supervisor=8 * MIB,
                   sidecar=(64 if kind == "names" else 16) * MIB)
