@@ -13,6 +13,18 @@ from driver import wait_until
 from images import image  # noqa: F401
 from service import Box
 
+# Its child waits for a writer before it runs its program, and so keeps it in vfork for a second.
+SLOW_TO_SPAWN = """
+import os, time
+os.mkfifo("/tmp/gate")
+os.system("(sleep 1; : >/tmp/gate) &")
+os.posix_spawn("/bin/true", ["true"], {}, file_actions=[
+    (os.POSIX_SPAWN_OPEN, 3, "spawning", os.O_CREAT, 0o644),
+    (os.POSIX_SPAWN_OPEN, 4, "/tmp/gate", os.O_RDONLY, 0)])
+open("spawned", "w")
+time.sleep(600)
+"""
+
 RESTLESS = """
 import ctypes, os, signal, struct, subprocess, threading, time
 libc = ctypes.CDLL(None)
@@ -94,6 +106,16 @@ def test_a_process_that_the_guest_traces_goes_on_after_a_pause(weir, user, servi
         before = count.stat().st_size
         box.call("POST", "/resume").ok()
         wait_until(lambda: count.stat().st_size > before + 1)
+
+
+def test_a_pause_waits_for_a_traced_process_to_leave_vfork(weir, user, service):
+    box = service.create(workspace=str(weir.workspace))
+    box.call("POST", "/commands", {"background": True, "argv": [
+        "strace", "-o", "/dev/null", "/usr/bin/python3", "-c", SLOW_TO_SPAWN]}).ok()
+    wait_until((weir.workspace / "spawning").exists)
+    box.call("POST", "/pause").ok()
+    box.call("POST", "/resume").ok()
+    wait_until((weir.workspace / "spawned").exists)
 
 
 def test_a_paused_guest_ends_with_its_warden(weir, user, service):

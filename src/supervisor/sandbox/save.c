@@ -5,6 +5,8 @@
 
 /* For an agent to finish what it is saying. A guest cannot put its pause off for longer. */
 #define SUSPEND_TIME (10 * SECOND)
+#define RETRYING_TIME (10 * SECOND)
+#define BETWEEN_TRIES (100 * MILLISECOND)
 
 static void suspend_commands(Sandbox *sandbox)
 {
@@ -17,16 +19,30 @@ static void suspend_commands(Sandbox *sandbox)
     event_free(deadline);
 }
 
-/* A paused guest cannot be asked anything, so each pause leaves it fit to be saved. */
+static void let_guest_run(Sandbox *sandbox)
+{
+    struct event *deadline = timer_new_deadline(sandbox->base, BETWEEN_TRIES);
+    commands_resume(sandbox->commands);
+    while (!sandbox->failure_cause && evtimer_pending(deadline, NULL))
+        event_base_loop(sandbox->base, EVLOOP_ONCE);
+    event_free(deadline);
+}
+
+/*
+ * A paused guest cannot be asked anything, so each pause leaves it fit to be saved. A guest may be
+ * caught in a wait in which it cannot be stopped, and that only its agent can end.
+ */
 static bool stop_machine(Sandbox *sandbox, Error *error)
 {
     sandbox->state = SANDBOX_BUSY;
-    suspend_commands(sandbox);
-    if (!sandbox_is_well(sandbox, error))
-        return false;
-    if (sandbox->isolation->pause(sandbox->machine, error))
-        return true;
-    commands_resume(sandbox->commands);
+    for (Microseconds end = clock_steady() + RETRYING_TIME; clock_steady() < end;) {
+        suspend_commands(sandbox);
+        if (!sandbox_is_well(sandbox, error))
+            return false;
+        if (sandbox->isolation->pause(sandbox->machine, error))
+            return true;
+        let_guest_run(sandbox);
+    }
     sandbox->state = SANDBOX_RUNNING;
     return false;
 }

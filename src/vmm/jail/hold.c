@@ -105,9 +105,19 @@ static void go_round(Round *round)
     }
 }
 
+/*
+ * A thread that the guest traces cannot be seized, and cannot stop while it is in vfork with a
+ * child that is held. It is not left so: the guest could set a timer to kill the child and wake it.
+ */
+static bool is_deadlocked(const Round *round)
+{
+    return round->unheld && clock_steady() - round->last_seized > LONG_SLEEP;
+}
+
 static bool go_round_until_still(Round *round)
 {
-    for (Microseconds end = clock_steady() + HOLDING_TIME; clock_steady() < end; poll(NULL, 0, 1)) {
+    Microseconds end = clock_steady() + HOLDING_TIME;
+    for (; clock_steady() < end && !is_deadlocked(round); poll(NULL, 0, 1)) {
         bool was_still = round->is_still;
         go_round(round);
         if (was_still && round->is_still)
@@ -130,7 +140,7 @@ static bool hold_all(pid_t init, Error *error)
     struct stat status;
     if (stat(path, &status) != 0)
         return fail_errno(error, "cannot find its processes");
-    Round round = {.namespace = status.st_ino};
+    Round round = {.namespace = status.st_ino, .last_seized = clock_steady()};
     bool is_held = go_round_until_still(&round);
     take_back_stops(&round);
     return is_held ||
