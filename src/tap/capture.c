@@ -74,7 +74,7 @@ static void on_readable(UNUSED int fd, UNUSED short what, void *context)
 {
     Capture *capture = context;
     if (PCAP(pcap_dispatch)(capture->pcap, 4096, on_frame, context) < 0)
-        event_del(capture->readable); /* the link has gone, with the guest */
+        event_del(capture->readable); /* the link has gone */
     count_dropped(capture);
 }
 

@@ -79,7 +79,6 @@ static bool start_monitor(Microvm *microvm, const VmmWiring *wiring, Error *erro
     microvm->deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     MonitorSpec spec = {.console = wiring->console,
                         .deadline = microvm->deadline,
-                        .tap = wiring->vmm[VMM_TAP],
                         .memory = wiring->vmm[VMM_MEMORY]};
     if (!exit_upon(microvm, microvm->deadline, error))
         return false;

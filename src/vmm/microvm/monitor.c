@@ -17,7 +17,7 @@
 #include "vmm/handover.h"
 
 /* Its order is these descriptors. */
-enum { OWNER, CONSOLE, DEADLINE, TAP, MEMORY, FD_COUNT };
+enum { OWNER, CONSOLE, DEADLINE, MEMORY, FD_COUNT };
 
 static const CallPermit CALLS[] = {
     {.names = "poll ppoll recvfrom sendto timerfd_settime"},
@@ -97,7 +97,6 @@ int monitor_start(const MonitorSpec *spec, Error *error)
     int fds[] = {[OWNER] = ends[1],
                  [CONSOLE] = spec->console,
                  [DEADLINE] = spec->deadline,
-                 [TAP] = spec->tap,
                  [MEMORY] = spec->memory};
     pid_t parent = attendant_start(
         &(AttendantSpec){MONITOR_NAME, {(const char *)fds, sizeof fds}, fds, FD_COUNT}, error);

@@ -1,9 +1,9 @@
 /*
  * The monitor is a small process beside each microVM, and not QEMU's monitor (qmp.h). It reads the
  * console, so that the guest never waits for it, and tells the guest the time once it has booted.
- * It also holds what is slow to close, the TAP and the guest's memory, so that nobody waits for
- * that either. It ends when its descriptor closes. It is an attendant (attendant.h) with no
- * privilege, and can open nothing.
+ * It also holds the guest's memory, which is slow to free, so that nobody waits for that either. It
+ * ends when its descriptor closes. It is an attendant (attendant.h) with no privilege, and can open
+ * nothing.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 typedef struct {
     int console;  /* a stream socket */
     int deadline; /* a timerfd, which it disarms when the guest has booted */
-    int tap, memory;
+    int memory;
 } MonitorSpec;
 
 /* Returns the descriptor that leads to it. */
