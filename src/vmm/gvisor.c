@@ -206,6 +206,7 @@ const Isolation GVISOR_ISOLATION = {
     .strain = strain,
     .pause = jailed_pause,
     .resume = jailed_resume,
+    .pause_can_miss = true,
     .can_save = jailed_can_save,
     .save = jailed_save,
     .needs_surveyor = true,

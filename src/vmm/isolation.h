@@ -102,6 +102,7 @@ typedef struct {
     /* No process of the guest runs from the return of `pause` until `resume`. */
     bool (*pause)(Machine *machine, Error *error);
     bool (*resume)(Machine *machine, Error *error);
+    bool pause_can_miss; /* it may fail, and succeed once the guest has run a little */
 
     /*
      * Writes a paused guest into `folder`, which exists and is empty: its own files and, if

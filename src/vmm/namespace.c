@@ -51,6 +51,7 @@ const Isolation NAMESPACE_ISOLATION = {
     .strain = jailed_strain,
     .pause = jailed_pause,
     .resume = jailed_resume,
+    .pause_can_miss = true,
     .can_save = jailed_can_save,
     .save = jailed_save,
     .explain_exit = explain_exit,

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,14 +14,13 @@ from driver import wait_until
 from images import image  # noqa: F401
 from service import Box
 
-# Its child waits for a writer before it runs its program, and so keeps it in vfork for a second.
+# It is in vfork until the gate has a writer.
 SLOW_TO_SPAWN = """
 import os, time
-os.mkfifo("/tmp/gate")
-os.system("(sleep 1; : >/tmp/gate) &")
+os.mkfifo("gate")
 os.posix_spawn("/bin/true", ["true"], {}, file_actions=[
     (os.POSIX_SPAWN_OPEN, 3, "spawning", os.O_CREAT, 0o644),
-    (os.POSIX_SPAWN_OPEN, 4, "/tmp/gate", os.O_RDONLY, 0)])
+    (os.POSIX_SPAWN_OPEN, 4, "gate", os.O_RDONLY, 0)])
 open("spawned", "w")
 time.sleep(600)
 """
@@ -108,14 +108,22 @@ def test_a_process_that_the_guest_traces_goes_on_after_a_pause(weir, user, servi
         wait_until(lambda: count.stat().st_size > before + 1)
 
 
-def test_a_pause_waits_for_a_traced_process_to_leave_vfork(weir, user, service):
+@pytest.mark.parametrize("user", ["ordinary"])  # who has no freezer
+def test_a_pause_waits_a_while_for_a_traced_process_to_leave_vfork(weir, user, service):
     box = service.create(workspace=str(weir.workspace))
     box.call("POST", "/commands", {"background": True, "argv": [
         "strace", "-o", "/dev/null", "/usr/bin/python3", "-c", SLOW_TO_SPAWN]}).ok()
     wait_until((weir.workspace / "spawning").exists)
-    box.call("POST", "/pause").ok()
-    box.call("POST", "/resume").ok()
-    wait_until((weir.workspace / "spawned").exists)
+    assert "cannot be traced" in box.call("POST", "/pause").refused(422, "unavailable")
+    assert box.show()["state"] == "running"
+
+    with ThreadPoolExecutor(1) as thread:
+        pausing = thread.submit(box.call, "POST", "/pause")
+        time.sleep(0.3)  # so that its first try fails
+        with open(weir.workspace / "gate", "rb+", buffering=0):
+            pausing.result().ok()
+            box.call("POST", "/resume").ok()
+            wait_until((weir.workspace / "spawned").exists)
 
 
 def test_a_paused_guest_ends_with_its_warden(weir, user, service):

@@ -3,9 +3,9 @@
 #include "supervisor/snapshots.h"
 #include "supervisor/timer.h"
 
-/* For an agent to finish what it is saying. A guest cannot put its pause off for longer. */
+/* For an agent to finish what it is saying. After it, the pause goes ahead anyway. */
 #define SUSPEND_TIME (10 * SECOND)
-#define RETRYING_TIME (10 * SECOND)
+#define RETRYING_TIME (5 * SECOND)
 #define BETWEEN_TRIES (100 * MILLISECOND)
 
 static void suspend_commands(Sandbox *sandbox)
@@ -22,7 +22,6 @@ static void suspend_commands(Sandbox *sandbox)
 static void let_guest_run(Sandbox *sandbox)
 {
     struct event *deadline = timer_new_deadline(sandbox->base, BETWEEN_TRIES);
-    commands_resume(sandbox->commands);
     while (!sandbox->failure_cause && evtimer_pending(deadline, NULL))
         event_base_loop(sandbox->base, EVLOOP_ONCE);
     event_free(deadline);
@@ -35,13 +34,15 @@ static void let_guest_run(Sandbox *sandbox)
 static bool stop_machine(Sandbox *sandbox, Error *error)
 {
     sandbox->state = SANDBOX_BUSY;
-    for (Microseconds end = clock_steady() + RETRYING_TIME; clock_steady() < end;) {
+    for (Microseconds end = clock_steady() + RETRYING_TIME;; let_guest_run(sandbox)) {
         suspend_commands(sandbox);
         if (!sandbox_is_well(sandbox, error))
             return false;
         if (sandbox->isolation->pause(sandbox->machine, error))
             return true;
-        let_guest_run(sandbox);
+        commands_resume(sandbox->commands);
+        if (!sandbox->isolation->pause_can_miss || clock_steady() > end)
+            break;
     }
     sandbox->state = SANDBOX_RUNNING;
     return false;
