@@ -136,3 +136,9 @@ def test_each_command_lists_what_was_refused_while_it_ran(box):
     assert box.call("GET", "/refusals").json == {"refusals": [*first, lookup], "truncated": False}
     later = box.call("GET", "/refusals", query={"after": first[1]["seq"]}).json
     assert later["refusals"] == [lookup] and box.show()["summary"]["refused"] == 3
+
+
+def test_a_command_that_ends_before_its_exec_says_why_however_soon(box):
+    for _ in range(100):
+        failed = box.exec("true", cwd="/absent")
+        assert failed.status == 125 and "/absent: No such file" in failed.stderr, failed

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
@@ -79,6 +80,11 @@ static void keep(int line, int agents_line)
     _exit(EXIT_SUCCESS);
 }
 
+static bool has_news(int line)
+{
+    return poll(&(struct pollfd){.fd = line, .events = POLLIN}, 1, 0) == 1;
+}
+
 pid_t keeper_fork(Keeper *keeper)
 {
     int ends[2];
@@ -99,7 +105,8 @@ pid_t keeper_fork(Keeper *keeper)
         return -1;
     }
     int tripwire = birth.has_tripwire ? take_descriptor(pid, STDIN_FILENO) : -1;
-    if (birth.has_tripwire && tripwire < 0) {
+    /* A command that ends before its exec takes its keeper along, and needs no tripwire. */
+    if (birth.has_tripwire && tripwire < 0 && !has_news(line)) {
         kill(birth.command, SIGKILL);
         return -1;
     }
