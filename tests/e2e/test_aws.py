@@ -209,11 +209,12 @@ def test_other_services_get_a_hash_of_the_body(sandbox, server):
     guest, origin = sandbox(env=keys(KEY_ID, SECRET, TOKEN), **policy()), server()
     fields = authorization(guest, "lambda", "eu-west-1")
     client = guest.connect(SCRIPTED).request("/f/arn%3Aaws//x/../y?b=%20&a=", *fields)
-    peer = origin.accept()
 
     def passes(body):
+        """On a connection of its own: whether a POST reuses one depends on how soon it comes."""
+        peer = origin.accept()
         arrived = peer.message()
-        peer.respond()
+        peer.send(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
         return is_signed_well(arrived) and arrived.body == body and client.message().status == 200
 
     assert passes(b"")
@@ -236,7 +237,7 @@ def test_other_services_get_a_hash_of_the_body(sandbox, server):
     assert endless.message().outcome == "signing_limit"
 
     client.request("/", *fields, too_long, "X-Amz-Content-Sha256: UNSIGNED-PAYLOAD", method="POST")
-    assert is_signed_well(peer.head()) and origin.connections == 1
+    assert is_signed_well(origin.accept().head()) and origin.connections == 4
 
 
 def test_boto3_shows_why_it_was_refused(weir, scripted):
