@@ -19,6 +19,7 @@ from lab import CHECKOUT, LAB
 from puppet import SEIZE, Puppet, ipv4, libc, socket_of
 from service import Service
 from test_isolation import is_running
+from vitals import jail_groups
 
 NOBODY, FIRST_JAIL_ID = 65534, 0x70000000
 DECOY = "198.51.100.66"
@@ -325,8 +326,8 @@ def test_the_readers_of_logs_and_the_warden_reach_only_what_they_need(weir, user
 @pytest.mark.skipif(not HAS_LANDLOCK, reason="this kernel has no Landlock")
 def test_a_warden_can_change_no_control_group_but_its_own(service):
     boxes = service.create(), service.create()
-    freezers = [bytes(path) for box in boxes
-                for path in Path("/sys/fs/cgroup").rglob(f"weir-jail-{box.id}-*/cgroup.freeze")]
+    freezers = [bytes(path) for box in boxes for group in jail_groups(box.id)
+                for path in group.glob("cgroup.freeze")]
     reached = []
     for pid, status in census().items():
         if status["Name"] == "weir-warden" and is_running(pid):

@@ -14,6 +14,7 @@ from driver import wait_until
 from images import image  # noqa: F401
 from service import Box
 from test_isolation import descendants, is_running
+from vitals import jail_groups
 
 
 @pytest.fixture
@@ -119,7 +120,8 @@ def test_a_command_hears_why_its_whole_sandbox_was_ended(service, isolation):
 
 def test_the_hosts_limit_on_tasks_is_named_when_it_ends_the_sandbox(service, isolation):
     box = service.create()
-    [limit] = Path("/sys/fs/cgroup").rglob(f"weir-jail-{box.id}-guest/pids.max")
+    [limit] = (file for group in jail_groups(box.id) if group.name.endswith("-guest")
+               for file in group.glob("pids.max"))
     limit.write_text("1")
     end = box.shell("for i in $(seq 20); do sleep 1 & done; wait").end
     assert "at the process limit" in end["message"], end
@@ -148,7 +150,7 @@ def test_nothing_is_left_after_a_kill(weir, isolation, user):
     run = weir.shell("setsid sleep 1000 >/dev/null 2>&1 & echo ready; read go", background=True)
     run.expect("ready\n")
     processes = descendants(run.process.pid)
-    groups = list(Path("/sys/fs/cgroup").rglob(f"weir-jail-{run.log.stem}-*"))
+    groups = jail_groups(run.log.stem)
     assert len(processes) > 5 and (groups or user == "ordinary")
     os.killpg(run.process.pid, signal.SIGKILL)
     wait_until(lambda: not [*filter(is_running, processes), *filter(Path.exists, groups)])

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from driver import wait_until
+from vitals import jail_groups
 
 JAVA = Path("/etc/ssl/certs/java")
 
@@ -202,7 +203,7 @@ def test_nothing_is_left_behind(weir, isolation, user, ending):
     run.expect("ready\n")
     processes = descendants(run.process.pid)
     sandbox = run.log.stem
-    groups = list(Path("/sys/fs/cgroup").rglob(f"weir-jail-{sandbox}-*"))
+    groups = jail_groups(sandbox)
     assert processes and (groups or user == "ordinary")
 
     if ending == "exit":
@@ -235,7 +236,7 @@ def test_apt_replaces_a_program_of_the_hosts_with_a_setuid_one(weir, user):
 def test_a_killed_warden_takes_its_jail_along_and_the_next_run_clears_up(weir):
     run = weir.shell("echo ready; sleep 1000", background=True)
     run.expect("ready\n")
-    [group, *_] = Path("/sys/fs/cgroup").rglob(f"weir-jail-{run.log.stem}-*")
+    [group, *_] = jail_groups(run.log.stem)
     [warden] = [pid for pid in descendants(run.process.pid)
                 if Path(f"/proc/{pid}/comm").read_text() == "weir-warden\n"]
     jailed = descendants(warden)

@@ -13,6 +13,7 @@ import pytest
 from driver import wait_until
 from images import image  # noqa: F401
 from service import Box
+from vitals import jail_groups
 
 # It is in vfork until the gate has a writer.
 SLOW_TO_SPAWN = """
@@ -192,8 +193,7 @@ def test_limits_are_set_or_reported(weir, user, service):
     assert box.shell("df -k --output=size /tmp").stdout.split()[-1] == "8192"
     warnings = "\n".join(box.json["warnings"])
     assert "the disk limit is not enforced in /workspace" in warnings
-    quotas = [file.read_text().split()[0]
-              for group in Path("/sys/fs/cgroup").rglob(f"weir-jail-{box.id}-*")
+    quotas = [file.read_text().split()[0] for group in jail_groups(box.id)
               for file in (group / "cpu.cfs_quota_us", group / "cpu.max") if file.exists()]
     assert quotas == (["100000"] if user == "root" else [])
     assert ("the cpus limit is not enforced" in warnings) == (user != "root")

@@ -1,6 +1,7 @@
 """What weir's processes hold, and what its logs do when they are too long to keep in memory."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -26,6 +27,12 @@ def attendants(pid):
     supervisor = Path("/proc", str(pid))
     [sidecar] = [c for c in children(supervisor) if (c / "comm").read_text() == "weir-sidecar\n"]
     return {"supervisor": supervisor, "sidecar": sidecar}
+
+
+def jail_groups(sandbox):
+    """Its control groups. os.walk, unlike rglob, bears with other labs' groups going meanwhile."""
+    return [Path(folder) for folder, _, _ in os.walk("/sys/fs/cgroup")
+            if Path(folder).name.startswith(f"weir-jail-{sandbox}-")]
 
 
 def is_sanitized(weir):
