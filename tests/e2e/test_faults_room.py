@@ -90,6 +90,19 @@ def squeeze(life, part, spare):
     return True
 
 
+def squeeze_once(trials, way, part, phase, spare, latest):  # noqa: F811
+    """Returns the life, unless the moment came too late."""
+    reach = trials.moment(way, "namespace", phase, latest)
+    with trials.trial(f"{spare} to spare in {phase}") as aftermath, \
+            trials.serving(way, aftermath) as service:
+        life = Life(trials.weir, service)
+        reach(life)
+        is_squeezed = squeeze(life, part, spare)
+        life.wait().check_statuses()
+        assert not service or service.create().exec("true").ok()
+    return life if is_squeezed else None
+
+
 @pytest.mark.evidence
 @pytest.mark.parametrize("way, part", [
     ("run", "sidecar"), ("run", "supervisor"), ("serve", "supervisor"), ("serve", "service")])
@@ -98,16 +111,10 @@ def test_descriptors_that_run_out_at_any_moment(trials, record_figure, way, part
     outcomes = collections.Counter()
     for phase in scale(PHASES[:1], PHASES):
         for spare in scale([-1000], [-1000, -8, -2, 0, 1, 2, 4, 8]):
-            reach = trials.moment(way, "namespace", phase)
-            with trials.trial(f"{spare} to spare in {phase}") as aftermath, \
-                    trials.serving(way, aftermath) as service:
-                life = Life(trials.weir, service)
-                reach(life)
-                is_squeezed = squeeze(life, part, spare)
-                life.wait().check_statuses()
-                assert not service or service.create().exec("true").ok()
-            outcomes[outcome(life) if is_squeezed else "too late"] += 1
-    assert set(outcomes) != {"too late"}
+            # A part that had ended already is tried again, sooner.
+            lives = (squeeze_once(trials, way, part, phase, spare, 0.5 ** misses)
+                     for misses in range(30))
+            outcomes[outcome(next(filter(None, lives)))] += 1
     record_figure("outcomes", dict(outcomes))
 
 
