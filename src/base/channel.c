@@ -244,6 +244,12 @@ void channel_drain(Channel *channel)
         poll(&writable, 1, buffer_length(&channel->output) > 0 ? -1 : 0);
 }
 
+bool channel_is_hung_up(const Channel *channel)
+{
+    struct pollfd state = {.fd = channel->fd};
+    return poll(&state, 1, 0) > 0 && state.revents & POLLHUP;
+}
+
 size_t channel_backlog(const Channel *channel)
 {
     return buffer_length(&channel->output);

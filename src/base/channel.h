@@ -37,5 +37,8 @@ int channel_take_fd(Channel *channel) MUST_USE;
 /* Blocks until all is sent, or the peer has gone. Only one of the two peers may ever call it. */
 void channel_drain(Channel *channel);
 
+/* Whether the peer has closed its end, which is more than to end what it sends. */
+bool channel_is_hung_up(const Channel *channel);
+
 /* Bytes that the peer has not taken yet. */
 size_t channel_backlog(const Channel *channel);

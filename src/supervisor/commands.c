@@ -56,6 +56,11 @@ void commands_lose(Commands *commands, const Error *error)
     commands->owner->on_lost(commands->context, error);
 }
 
+bool commands_have_lost_relay(const Commands *commands)
+{
+    return channel_is_hung_up(commands->channel);
+}
+
 static void wake(Commands *commands)
 {
     char seed[BOOT_SEED_SIZE];

@@ -64,6 +64,9 @@ bool commands_is_suspended(const Commands *commands);
 /* Once the machine runs again. It also sets a microVM's clock. */
 void commands_resume(Commands *commands);
 
+/* The relay ends only its own half of the line when the agent goes. This is the whole line. */
+bool commands_have_lost_relay(const Commands *commands);
+
 /* False, and why, while MOST_COMMANDS are running. */
 bool commands_have_room(const Commands *commands, Error *error) MUST_USE;
 

@@ -1,6 +1,7 @@
 """What happens when an origin, the log or a part of weir fails."""
 
 import contextlib
+import ctypes
 import os
 import random
 import signal
@@ -10,12 +11,15 @@ import time
 
 import pytest
 
+from aftermath import command_line
 from driver import wait_until
 from guest import SCRIPTED, Connection, chunk, request
+from test_service import descendants
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
 LOST = ConnectionError, ssl.SSLError
+PIDFD_GETFD = 438  # the system call
 
 
 def test_an_origin_that_cannot_be_reached_is_a_fault_and_no_denial(sandbox, scripted):
@@ -264,6 +268,35 @@ def test_a_killed_part_leaves_no_network(pooled, origin, victim):
     if victim == "sidecar":
         assert run.status == 125 and "the sidecar ended" in run.stderr
         assert [r.cause for r in run.records("sandbox.end")] == ["sidecar_failed"]
+
+
+def agent_of(guest):
+    return next(pid for pid in descendants(guest.run.process.pid)
+                if command_line(pid)[0].endswith("weir-agent"))
+
+
+def test_a_killed_guest_is_not_blamed_on_the_sidecar(sandbox):
+    guest = sandbox()
+    os.kill(agent_of(guest), signal.SIGKILL)
+    run = guest.run.wait()
+    assert run.status == 125 and "sidecar" not in run.stderr
+    assert run.records("sandbox.end")[0].cause in ("agent_failed", "machine_failed")
+
+
+def test_a_sidecar_that_is_slow_to_die_is_blamed_and_not_the_guest_that_follows_it(sandbox):
+    """The kernel closes its descriptors one by one. Copies of two keep those for last."""
+    guest = sandbox()
+    agent, sidecar = agent_of(guest), os.pidfd_open(int(guest.sidecar.name))
+    standard_error, channel = (ctypes.CDLL(None).syscall(PIDFD_GETFD, sidecar, fd, 0)
+                               for fd in (2, 3))
+    signal.pidfd_send_signal(sidecar, signal.SIGKILL)
+    wait_until(lambda: not command_line(agent)[0])
+    time.sleep(0.5)  # longer than weir waits for a machine's last words
+    for fd in standard_error, channel, sidecar:
+        os.close(fd)
+    run = guest.run.wait()
+    assert run.status == 125 and "the sidecar ended: it was killed" in run.stderr
+    assert [r.cause for r in run.records("sandbox.end")] == ["sidecar_failed"]
 
 
 def test_the_sidecar_is_confined_and_has_no_environment(sandbox):

@@ -147,15 +147,20 @@ static void on_guest_ready(void *context)
     sandbox_report_if_ready(sandbox);
 }
 
-/* The agent is mostly lost because the machine or the sidecar is, and they can say more. */
+/*
+ * The agent is mostly lost because the sidecar or the machine is, and they can say more. A dying
+ * sidecar takes the machine with it, and that may be seen first, so its channel's end is awaited.
+ */
 static void on_agent_lost(void *context, const Error *error)
 {
     Sandbox *sandbox = context;
-    struct pollfd others[] = {{.fd = sandbox->machine->exited, .events = POLLIN},
-                              {.fd = sandbox->sidecar.complaints, .events = POLLRDHUP}};
-    if (poll(others, COUNT(others), LAST_WORDS_TIME / MILLISECOND) <= 0) {
+    struct pollfd machine = {.fd = sandbox->machine->exited, .events = POLLIN};
+    if (commands_have_lost_relay(sandbox->commands)) {
+        event_del(sandbox->machine_exit);
+        sidecar_process_kill(&sandbox->sidecar);
+    } else if (poll(&machine, 1, LAST_WORDS_TIME / MILLISECOND) <= 0) {
         sandbox_fail(sandbox, "agent_failed", error);
-    } else if (!others[1].revents) {
+    } else {
         Error both;
         sandbox->isolation->explain_exit(sandbox->machine, &both);
         fail_while(&both, "%s", error->message);

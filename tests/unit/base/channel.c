@@ -93,3 +93,19 @@ TEST(a_frame_over_the_limit_closes_the_channel)
     ck_assert_uint_eq(receiver.received, 0);
     part(base, &sender, &receiver);
 }
+
+TEST(a_peer_that_only_stops_sending_has_not_hung_up)
+{
+    Peer peer = {0};
+    struct event_base *base = event_base_new();
+    int pair[2];
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    peer.channel = channel_new(base, pair[0], &HANDLER, &peer);
+    shutdown(pair[1], SHUT_WR);
+    event_base_loop(base, EVLOOP_ONCE);
+    ck_assert(peer.closed && !channel_is_hung_up(peer.channel));
+    close(pair[1]);
+    ck_assert(channel_is_hung_up(peer.channel));
+    channel_free(peer.channel);
+    event_base_free(base);
+}
