@@ -198,6 +198,7 @@ static void stop_guest(Sandbox *sandbox)
 {
     sandbox->ending = true;
     drop_event(&sandbox->machine_exit);
+    drop_event(&sandbox->sidecar_end);
     drop_event(&sandbox->seal_timer);
     drop_event(&sandbox->lifetime);
     drop_event(&sandbox->flush_report);

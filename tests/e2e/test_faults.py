@@ -283,19 +283,22 @@ def test_a_killed_guest_is_not_blamed_on_the_sidecar(sandbox):
     assert run.records("sandbox.end")[0].cause in ("agent_failed", "machine_failed")
 
 
-def test_a_sidecar_that_is_slow_to_die_is_blamed_and_not_the_guest_that_follows_it(sandbox):
-    """The kernel closes its descriptors one by one. Copies of two keep those for last."""
+@pytest.mark.parametrize("ending", ["it was killed", "it did not answer"])
+def test_a_sidecar_that_is_slow_to_die_is_blamed_and_not_its_guest(sandbox, ending):
+    """The kernel closes its descriptors one by one. Copies keep two for last, or for ever."""
     guest = sandbox()
     agent, sidecar = agent_of(guest), os.pidfd_open(int(guest.sidecar.name))
-    standard_error, channel = (ctypes.CDLL(None).syscall(PIDFD_GETFD, sidecar, fd, 0)
-                               for fd in (2, 3))
-    signal.pidfd_send_signal(sidecar, signal.SIGKILL)
-    wait_until(lambda: not command_line(agent)[0])
-    time.sleep(0.5)  # longer than weir waits for a machine's last words
-    for fd in standard_error, channel, sidecar:
-        os.close(fd)
-    run = guest.run.wait()
-    assert run.status == 125 and "the sidecar ended: it was killed" in run.stderr
+    with contextlib.ExitStack() as copies:
+        copies.callback(os.close, sidecar)
+        for fd in 2, 3:  # its standard error, and its channel to the supervisor
+            copies.callback(os.close, ctypes.CDLL(None).syscall(PIDFD_GETFD, sidecar, fd, 0))
+        signal.pidfd_send_signal(sidecar, signal.SIGKILL)
+        wait_until(lambda: not command_line(agent)[0])
+        time.sleep(0.5)  # longer than weir waits for a machine's last words
+        if ending == "it was killed":
+            copies.close()
+        run = guest.run.wait()
+    assert run.status == 125 and f"the sidecar ended: {ending}" in run.stderr
     assert [r.cause for r in run.records("sandbox.end")] == ["sidecar_failed"]
 
 

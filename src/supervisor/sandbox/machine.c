@@ -65,6 +65,8 @@ void shown_free(Shown *shown)
 static void on_machine_exit(UNUSED int fd, short what, void *context)
 {
     Sandbox *sandbox = context;
+    if (sandbox->sidecar_end)
+        return; /* A dying sidecar takes the machine with it, and is the one to blame. */
     if (what & EV_READ) {
         /* The agent's last words may still be on their way. */
         evtimer_assign(sandbox->machine_exit, sandbox->base, on_machine_exit, sandbox);
@@ -147,17 +149,13 @@ static void on_guest_ready(void *context)
     sandbox_report_if_ready(sandbox);
 }
 
-/*
- * The agent is mostly lost because the sidecar or the machine is, and they can say more. A dying
- * sidecar takes the machine with it, and that may be seen first, so its channel's end is awaited.
- */
+/* The agent is mostly lost because the sidecar or the machine is, and they can say more. */
 static void on_agent_lost(void *context, const Error *error)
 {
     Sandbox *sandbox = context;
     struct pollfd machine = {.fd = sandbox->machine->exited, .events = POLLIN};
     if (commands_have_lost_relay(sandbox->commands)) {
-        event_del(sandbox->machine_exit);
-        sidecar_process_kill(&sandbox->sidecar);
+        sandbox_expect_sidecar_end(sandbox);
     } else if (poll(&machine, 1, LAST_WORDS_TIME / MILLISECOND) <= 0) {
         sandbox_fail(sandbox, "agent_failed", error);
     } else {

@@ -71,7 +71,8 @@ struct Sandbox {
     bool is_at_rest;      /* at the last pause, its agent had done all that it was told */
     bool setup_is_behind; /* its policy was changed while it was paused */
 
-    struct event *machine_exit, *seal_timer, *lifetime, *failure_report, *flush_report;
+    struct event *machine_exit, *sidecar_end, *seal_timer, *lifetime;
+    struct event *failure_report, *flush_report;
     bool guest_is_ready, awaits_advisories, is_ready, ending;
     const char *failure_cause; /* NULL while all is well */
     Error failure;
@@ -122,6 +123,9 @@ void sandbox_send_policy(Sandbox *sandbox, const Policy *policy, const Secrets *
 
 /* sandbox_await, for an answer of the sidecar's. One that takes too long fails the sandbox. */
 bool sandbox_await_sidecar(Sandbox *sandbox, const bool *is_awaited, Error *error) MUST_USE;
+
+/* Once, when it is seen dying. The sandbox fails as its channel ends, or soon without that. */
+void sandbox_expect_sidecar_end(Sandbox *sandbox);
 
 /* Brings the log up to date with the sidecar and, if wanted, the identity's names too. */
 bool sandbox_catch_up(Sandbox *sandbox, bool wants_names, Error *error) MUST_USE;

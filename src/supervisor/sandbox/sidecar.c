@@ -240,6 +240,11 @@ static void on_sidecar_late(UNUSED int fd, UNUSED short what, void *context)
                                               : &(Error){"it did not answer"});
 }
 
+void sandbox_expect_sidecar_end(Sandbox *sandbox)
+{
+    sandbox->sidecar_end = sandbox_add_event(sandbox, -1, 0, on_sidecar_late, LAST_RECORDS_TIME);
+}
+
 bool sandbox_await_sidecar(Sandbox *sandbox, const bool *is_awaited, Error *error)
 {
     struct event *deadline = sandbox_add_event(sandbox, -1, 0, on_sidecar_late, ANSWER_TIME);
