@@ -32,6 +32,12 @@ def all_processes():
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
 
+def all_below(folder):
+    """os.walk, unlike rglob, bears with the folders that a warden removes meanwhile."""
+    return [Path(parent, name) for parent, folders, files in os.walk(folder)
+            for name in folders + files]
+
+
 def descriptors(pid):
     targets = []
     for link in Path(f"/proc/{pid}/fd").glob("*"):
@@ -108,7 +114,7 @@ class Aftermath:
 
     def _take_stock(self):
         state = self.weir.state
-        files = [path for path in self.weir.folder.rglob("*") if not state.is_relative_to(path)
+        files = [path for path in all_below(self.weir.folder) if not state.is_relative_to(path)
                  and not KEPT.fullmatch(os.path.relpath(path, state))]
         kinds = {
             "process": all_processes(),
