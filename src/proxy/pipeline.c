@@ -31,7 +31,8 @@ static const struct {
     {.run = step_token},   /* likewise, of a registry's token service */
     {.run = step_llm},     /* asks for a model's reply in a form that can be read */
     {.run = step_credentials},
-    {.run = step_scrub}, /* asks for a response that can be searched */
+    {.run = step_secrets}, /* waits for those that are being read */
+    {.run = step_scrub},   /* asks for a response that can be searched */
     {.run = step_budget},
     {.run = step_connect},
     {.run = step_spend}, /* the credentials' uses */
@@ -58,6 +59,19 @@ void pipeline_continue(Exchange *exchange)
     } else if (!exchange->forwarded) {
         forward_request(exchange);
     }
+}
+
+static void on_answer(Receipt *receipt)
+{
+    Exchange *exchange = CONTAINER_OF(receipt, Exchange, receipt);
+    task_schedule(&exchange->sidecar->loop, &exchange->task);
+}
+
+StepResult pipeline_await_supervisor(Exchange *exchange)
+{
+    exchange->receipt.done = on_answer;
+    journal_await(&exchange->sidecar->journal, &exchange->receipt);
+    return STEP_PENDING;
 }
 
 static void respond_to_fetch(Exchange *exchange, Head *response)

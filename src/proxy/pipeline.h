@@ -20,6 +20,9 @@ void pipeline_rewind(Exchange *exchange);
  */
 typedef enum { STEP_DONE, STEP_PENDING, STEP_AGAIN } StepResult;
 
+/* For a step to return. It is pending until the supervisor has written every record so far. */
+StepResult pipeline_await_supervisor(Exchange *exchange) MUST_USE;
+
 StepResult step_judge(Exchange *exchange);
 StepResult step_body(Exchange *exchange);
 StepResult step_mirror(Exchange *exchange);
@@ -30,6 +33,7 @@ StepResult step_prepare(Exchange *exchange);
 StepResult step_token(Exchange *exchange);
 StepResult step_llm(Exchange *exchange);
 StepResult step_credentials(Exchange *exchange);
+StepResult step_secrets(Exchange *exchange);
 StepResult step_scrub(Exchange *exchange);
 StepResult step_budget(Exchange *exchange);
 StepResult step_connect(Exchange *exchange);

@@ -34,12 +34,6 @@ static void record_mismatch(Record *record, const Exchange *exchange)
         record_text(record, FIELD_DESTINATION, host_view(&guest->destination));
 }
 
-static void on_written(Receipt *receipt)
-{
-    Exchange *exchange = CONTAINER_OF(receipt, Exchange, receipt);
-    task_schedule(&exchange->sidecar->loop, &exchange->task);
-}
-
 static void record_request(const Exchange *exchange)
 {
     Journal *journal = &exchange->sidecar->journal;
@@ -83,11 +77,7 @@ StepResult step_record(Exchange *exchange)
         guest_refuse(exchange->guest, *exchange->failure);
     else
         record_request(exchange);
-    if (!exchange->client)
-        return STEP_DONE;
-    exchange->receipt.done = on_written;
-    journal_await(&exchange->sidecar->journal, &exchange->receipt);
-    return STEP_PENDING;
+    return exchange->client ? pipeline_await_supervisor(exchange) : STEP_DONE;
 }
 
 void record_response(Exchange *exchange)

@@ -184,7 +184,6 @@ def test_requests_that_wait_for_a_secret_may_leave_or_time_out(rig, vault):
     client, origin = rig.pair("h2", "h2", limits={"idle": "1s"}, credentials=[
         credential(SCRIPTED, **{"from": {"file": str(vault)}})])
     with vault.open("wb", buffering=0) as writer:
-        rig.guest.settle()
         left, timed_out = post(rig, client, b"a"), post(rig, client, b"b")
         client.ping()
         left.cut()

@@ -208,15 +208,13 @@ def test_peers_that_stop_anywhere_leave_nothing_behind(sandbox, scripted, port):
 
 def test_no_byte_of_a_request_leaves_before_its_record_is_written(pooled):
     guest, _, peer = pooled
-    supervisor, client = guest.run.process, guest.connect(SCRIPTED)
-    supervisor.send_signal(signal.SIGSTOP)
-    os.waitpid(supervisor.pid, os.WUNTRACED)
-    client.request("/held")
-    guest.settle()
-    peer.socket.setblocking(False)
-    pytest.raises(ssl.SSLWantReadError, peer.socket.recv, 1)
-    peer.socket.settimeout(30)
-    supervisor.send_signal(signal.SIGCONT)
+    client = guest.connect(SCRIPTED)
+    with guest.supervisor_stopped():
+        client.request("/held")
+        guest.settle()
+        peer.socket.setblocking(False)
+        pytest.raises(ssl.SSLWantReadError, peer.socket.recv, 1)
+        peer.socket.settimeout(30)
     assert peer.head().line == "GET /held HTTP/1.1"
     assert len(guest.run.records("request", path="/held")) == 1
 

@@ -92,13 +92,11 @@ def test_a_request_waits_for_a_file_that_is_half_written_or_missing(weir, sandbo
     client = guest.connect()
     with open(file, "wb", buffering=0) as writer:
         writer.write(SECOND[:12].encode())
-        guest.settle()
         client.request()
         guest.settle()
         writer.write(SECOND[12:].encode())
     assert client.message().outcome == 200
     file.unlink()
-    guest.settle()
     client.request()
     guest.settle()
     file.write_text(FIRST)
@@ -106,15 +104,27 @@ def test_a_request_waits_for_a_file_that_is_half_written_or_missing(weir, sandbo
     assert [r.authorization for r in origin.requests()] == [f"Bearer {SECOND}", f"Bearer {FIRST}"]
 
 
+def test_a_request_goes_by_the_file_though_the_supervisor_is_behind(weir, sandbox, origin):
+    file = weir.write(weir.folder / "token", FIRST)
+    guest = sandbox(credentials=[credential({"file": str(file)}, must_match="sk-test-")])
+    client = guest.connect()
+    assert client.get().outcome == 200
+    for text, outcome in ("sk-live-0d9e8f7a6b", "credential_unavailable"), (SECOND, 200):
+        with guest.supervisor_stopped():
+            file.write_text(text)
+            client.request()
+            guest.settle()
+        assert client.message().outcome == outcome
+    assert [r.authorization for r in origin.requests()] == [f"Bearer {FIRST}", f"Bearer {SECOND}"]
+
+
 def test_a_production_key_is_refused_when_it_is_rotated_in(weir, sandbox, origin):
     file = weir.write(weir.folder / "token", FIRST)
     guest = sandbox(credentials=[credential({"file": str(file)}, must_match="sk-test-")])
     file.write_text("sk-live-0d9e8f7a6b")
-    guest.settle()
     assert sent(guest, origin) == "credential_unavailable"
     assert guest.get(host="other.api.test").outcome == 200
     file.write_text(FIRST)
-    guest.settle()
     assert sent(guest, origin) == FIRST
     run = guest.end()
     assert causes(run) == ["failed", "recovered"]
@@ -251,7 +261,6 @@ def test_a_file_in_the_workspace_is_warned_of_and_follows_no_new_link(weir, sand
     assert sent(guest, origin) == FIRST
     file.unlink()
     file.symlink_to(private)
-    guest.settle()
     assert sent(guest, origin) == "credential_unavailable"
 
 

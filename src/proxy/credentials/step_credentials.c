@@ -61,11 +61,28 @@ static void choose(Exchange *exchange)
             exchange_name_credential(exchange, uses->items[i].secret->credential->name);
 }
 
+static bool needs_a_file(const Uses *uses)
+{
+    for (size_t i = 0; uses && i < uses->count; i++) {
+        const Credential *credential = uses->items[i].secret->credential;
+        if (credential->from.kind == SECRET_FROM_FILE ||
+            credential->aws.session_token.kind == SECRET_FROM_FILE)
+            return true;
+    }
+    return false;
+}
+
 StepResult step_credentials(Exchange *exchange)
 {
     /* A credential allows nothing by itself, in observe mode either. */
-    if (!exchange->uses && !exchange->observed)
+    if (!exchange->observed)
         choose(exchange);
+    /* The supervisor's answer follows its news of every file that was written before now. */
+    return needs_a_file(exchange->uses) ? pipeline_await_supervisor(exchange) : STEP_DONE;
+}
+
+StepResult step_secrets(Exchange *exchange)
+{
     exchange->reads_ahead = false;
     Uses *uses = exchange->uses;
     if (!uses || !admit(exchange))

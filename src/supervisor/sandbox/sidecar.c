@@ -28,7 +28,7 @@ static void take_records(Sandbox *sandbox, Cursor *payload)
     uint64_t first = log_next_seq(sandbox->log);
     if (sandbox_append(sandbox, payload->rest, AUTHOR_SIDECAR) && awaited &&
         !sandbox->failure_cause) {
-        /* Secrets go into requests after this answer, so a rotation that is over is not missed. */
+        /* A request waits for this answer before it looks at a file's secret. */
         secrets_catch_up(sandbox->secrets);
         wire_u64(channel_begin(sandbox->channel, TO_SIDECAR_RECORDED), first);
         channel_send(sandbox->channel);
