@@ -3,6 +3,7 @@
 import base64
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -98,12 +99,13 @@ def get(rig, host):
     return rig.connect("http", host=host).request("/hello")
 
 
-def assert_goes_through(rig, parent, host):
+def assert_goes_through(rig, parent, host, delay=0):
     asked = get(rig, host)
     server = parent.accept()
     head = server.accept().head
     assert [head.get(name) for name in (":method", ":path", "host", "proxy-authorization")] == [
         "CONNECT", f"{host}:80", f"{host}:80", f"Basic {ENCODED_LOGIN}"]
+    time.sleep(delay)
     for byte in ESTABLISHED:
         server.send(bytes([byte]))
     served = server.accept()
@@ -158,6 +160,12 @@ def test_names_can_be_left_to_the_parent_but_addresses_are_still_judged(rig, res
     assert parent.is_untouched()
     assert_goes_through(rig, parent, "known-to-the-parent.test")
     assert resolver.names() == {HOST}
+
+
+def test_a_parent_may_take_longer_than_an_address_gets_before_the_next_is_tried(rig):
+    parent = behind_parent(rig)
+    assert_goes_through(rig, parent, "api.test", delay=1)
+    assert parent.is_untouched()
 
 
 def test_a_parent_that_opens_nothing_is_an_upstream_fault(rig):

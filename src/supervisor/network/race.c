@@ -43,6 +43,26 @@ static int open_connection(Address address, uint16_t port)
     return fd_take(&fd);
 }
 
+static void call_off(Race *race)
+{
+    evtimer_del(race->timer);
+    for (size_t i = 0; i < race->next; i++) {
+        if (race->runners[i]) {
+            int fd = event_get_fd(race->runners[i]);
+            event_free(race->runners[i]);
+            race->runners[i] = NULL;
+            close(fd);
+        }
+    }
+}
+
+/* The handler may keep the race, as it does while a parent proxy answers. */
+static void finish(Race *race, int fd)
+{
+    call_off(race);
+    race->handler->done(race->context, fd, race->problem);
+}
+
 static void run_next(Race *race);
 
 static void on_connected(int fd, UNUSED short what, void *context)
@@ -57,7 +77,7 @@ static void on_connected(int fd, UNUSED short what, void *context)
     }
     socklen_t length = sizeof race->problem;
     if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &race->problem, &length) == 0 && race->problem == 0) {
-        race->handler->done(race->context, fd, 0);
+        finish(race, fd);
         return;
     }
     close(fd);
@@ -83,7 +103,7 @@ static void run_next(Race *race)
         return;
     }
     if (race->running == 0)
-        race->handler->done(race->context, -1, race->problem);
+        finish(race, -1);
 }
 
 static void on_timer(UNUSED int fd, UNUSED short what, void *race)
@@ -106,13 +126,7 @@ void race_free(Race *race)
 {
     if (!race)
         return;
-    for (size_t i = 0; i < race->next; i++) {
-        if (race->runners[i]) {
-            int fd = event_get_fd(race->runners[i]);
-            event_free(race->runners[i]);
-            close(fd);
-        }
-    }
+    call_off(race);
     event_free(race->timer);
     free(race);
 }
