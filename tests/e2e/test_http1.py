@@ -262,8 +262,8 @@ def test_three_hundred_connections_are_served_at_once(sandbox, server):
     guest, origin = sandbox(), server(tls=False)
     clients = [guest.connect(SCRIPTED, 80).request(f"/{number}") for number in range(300)]
     peers = [origin.accept() for _ in clients]
-    for peer in peers:
-        peer.respond(peer.head().line.split()[1].encode())
+    for peer, head in [(peer, peer.head()) for peer in peers]:
+        peer.respond(head.line.split()[1].encode())
     assert [client.message().body for client in clients] == [b"/%d" % n for n in range(300)]
 
 
