@@ -18,6 +18,8 @@ from test_service import children
 
 PAGE, DISK = 4096, 16 << 20
 NOFILE = resource.RLIMIT_NOFILE
+# The standard streams fill it. Below it poll fails too, as it never does for want of descriptors.
+LOWEST_LIMIT = 3
 
 
 @pytest.fixture
@@ -82,7 +84,7 @@ def set_limit(pid, most):
 def squeeze(life, part, spare):
     """For a while, leaves a part so many descriptors more than it has open, or fewer."""
     pid = life.when(lambda: life.find(part))
-    if not (pid and set_limit(pid, max(len(descriptors(pid)) + spare, 0))):
+    if not (pid and set_limit(pid, max(len(descriptors(pid)) + spare, LOWEST_LIMIT))):
         return False
     life.last(0.3)
     life.when(lambda: set_limit(pid, resource.getrlimit(NOFILE)[1]))
@@ -123,7 +125,7 @@ def test_input_that_a_supervisor_cannot_take_is_not_waited_for(weir, service):
     run = weir("sandbox", "exec", box.id, "--", "sh", "-c", "echo ready; cat", background=True)
     run.expect("ready\n")
     supervisor, = children(service.run.process.pid)
-    assert set_limit(supervisor, 0)
+    assert set_limit(supervisor, LOWEST_LIMIT)
     assert run.wait("lost").status == 125 and "cannot pass on the command's input" in run.stderr
     assert set_limit(supervisor, resource.getrlimit(NOFILE)[1])
     assert weir("sandbox", "exec", box.id, "--", "cat", input="kept").ok().stdout == "kept"
