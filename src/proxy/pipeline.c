@@ -101,7 +101,8 @@ void pipeline_respond(Exchange *exchange, Head *response)
 void pipeline_interrupt(Exchange *exchange)
 {
     pool_withdraw(&exchange->ticket);
-    if (!exchange->client)
+    /* The failure is recorded at once, or a new policy would start the request afresh. */
+    if (!exchange->client || !exchange->recorded)
         journal_abandon(&exchange->sidecar->journal, &exchange->receipt);
     pipeline_continue(exchange);
 }

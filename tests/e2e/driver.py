@@ -1,15 +1,18 @@
 """Drives the real weir, as a user would, with a home, a state folder and a workspace of its own."""
 
+import contextlib
 import fcntl
 import json
 import os
 import re
 import select
+import signal
 import subprocess
 import tempfile
 import termios
 import textwrap
 import time
+from pathlib import Path
 
 from lab import LAB, RANGES, parse_records
 
@@ -32,6 +35,16 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return result
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: "State:\tT" in Path(f"/proc/{pid}/status").read_text())
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 class Run:

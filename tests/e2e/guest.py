@@ -8,7 +8,6 @@ import contextlib
 import ctypes
 import os
 import queue
-import signal
 import socket
 import ssl
 import struct
@@ -168,14 +167,6 @@ class Guest:
         """Waits until the sidecar has had turns enough to read all that was sent to it."""
         for _ in range(10):
             self.resolve("api.test")
-
-    @contextlib.contextmanager
-    def supervisor_stopped(self):
-        supervisor = self.run.process
-        supervisor.send_signal(signal.SIGSTOP)
-        os.waitpid(supervisor.pid, os.WUNTRACED)
-        yield
-        supervisor.send_signal(signal.SIGCONT)
 
     def tcp(self, host, port):
         made = self.socket()

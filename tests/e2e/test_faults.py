@@ -12,7 +12,7 @@ import time
 import pytest
 
 from aftermath import command_line
-from driver import wait_until
+from driver import stopped, wait_until
 from guest import SCRIPTED, Connection, chunk, request
 from test_service import descendants
 
@@ -209,7 +209,7 @@ def test_peers_that_stop_anywhere_leave_nothing_behind(sandbox, scripted, port):
 def test_no_byte_of_a_request_leaves_before_its_record_is_written(pooled):
     guest, _, peer = pooled
     client = guest.connect(SCRIPTED)
-    with guest.supervisor_stopped():
+    with stopped(guest.run.process.pid):
         client.request("/held")
         guest.settle()
         peer.socket.setblocking(False)

@@ -2,13 +2,12 @@
 
 import contextlib
 import itertools
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from aftermath import Aftermath, all_processes, command_line, number_networks
+from driver import stopped
 from guest import SCRIPTED
 from lab import scale
 from lives import DECOYS, Life, trials  # noqa: F401
@@ -20,14 +19,9 @@ VERSIONS = "http/1.1", "h2"
 STEPS = "connection", "handshake", "request head", "request body", "response head", "response body"
 
 
-@contextlib.contextmanager
 def resolver_stopped():
     pid, = (pid for pid in all_processes() if command_line(pid)[0] == "dnsmasq")
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
+    return stopped(pid)
 
 
 def try_decoys(guest):

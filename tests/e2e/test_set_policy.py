@@ -5,17 +5,20 @@ import json
 import os
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from driver import wait_until
+from aftermath import command_line
+from driver import stopped, wait_until
 from guest import SCRIPTED, Guest, chunk
 from lab import LAB, RANGES
 from rig import Cut, Rig
 from service import Box
 from test_oauth import SECRET as CLIENT_SECRET, Issuer, credential
 from test_packages import FILE, NPM, tarball
+from test_service import children, supervisor_of
 
 API = {"host": "api.test"}
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -219,6 +222,33 @@ def test_a_request_that_waits_is_judged_by_the_new_policy_alone(start, server):
     since = guest.box.records("policy")[-1].seq
     assert [(r.path, r.verdict, r.seq > since) for r in guest.box.records("request")] == [
         ("/a", "deny", True), ("/b", "allow", True)]
+
+
+def test_a_new_policy_does_not_revive_a_request_that_has_lost_part_of_its_body(weir, start):
+    """It fails while it waits for news of its secret's file. That comes with the policy."""
+    key = {**KEY, "from": {"file": str(weir.write(weir.folder / "key", SECRET))}}
+    policy = dict(allow=[{"host": SCRIPTED}], credentials=[key], limits={"body": "1K"})
+    with contextlib.ExitStack() as stack:
+        rig = Rig(None, stack)
+        rig.guest = guest = start(**policy)
+        client, origin = rig.connect("h2"), rig.listen("h2")
+        fields = [tuple(guest.bearer().replace("Auth", "auth", 1).split(": "))]
+        supervisor = supervisor_of(guest.box)
+        sidecar, = (pid for pid in children(supervisor) if command_line(pid)[0] == "weir-sidecar")
+        with contextlib.ExitStack() as pause:
+            with stopped(supervisor):
+                large = client.post("/large", fields).send(b"start")
+                client.ping()
+                large.send(bytes(2048)).end()
+                client.ping()
+                pause.enter_context(stopped(sidecar))
+            swap = rig.meanwhile(lambda: guest.set_policy(**policy))
+            time.sleep(0.5)
+        swap.result()
+        client.post("/small", fields).send(b"whole").end()
+        arrived = origin.accept().accept()
+        assert (arrived.head.get(":path"), arrived.read_all()) == ("/small", b"whole")
+        assert large.read_head().get("weir-reason") == "body_limit"
 
 
 def test_a_credential_keeps_its_placeholder_and_counts_until_it_is_removed(start, server, origin):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from driver import wait_until
+from driver import stopped, wait_until
 from guest import SCRIPTED
 
 FIRST, SECOND = "sk-test-first-7f3a9c1e5b", "sk-test-second-c41d88e2f0"
@@ -110,7 +110,7 @@ def test_a_request_goes_by_the_file_though_the_supervisor_is_behind(weir, sandbo
     client = guest.connect()
     assert client.get().outcome == 200
     for text, outcome in ("sk-live-0d9e8f7a6b", "credential_unavailable"), (SECOND, 200):
-        with guest.supervisor_stopped():
+        with stopped(guest.run.process.pid):
             file.write_text(text)
             client.request()
             guest.settle()
