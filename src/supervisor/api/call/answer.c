@@ -56,6 +56,7 @@ static void write_whole(Call *call, unsigned status, const char *headers, View j
 static void end(Call *call)
 {
     call->ended = true;
+    evtimer_del(call->timer); /* one that is due would now be taken for the caller's silence */
     call_flush(call);
     call_wake(call);
 }
