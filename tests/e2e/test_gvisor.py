@@ -122,8 +122,10 @@ def test_the_hosts_limit_on_tasks_is_named_when_it_ends_the_sandbox(service, iso
     box = service.create()
     [limit] = (file for group in jail_groups(box.id) if group.name.endswith("-guest")
                for file in group.glob("pids.max"))
+    events = box.start("sh", "-c", "echo ready; while sleep 0.1; do sleep 60 & done").events()
+    next(event for event in events if event.get("stream") == "stdout")
     limit.write_text("1")
-    end = box.shell("for i in $(seq 20); do sleep 1 & done; wait").end
+    *_, end = events
     assert "at the process limit" in end["message"], end
 
 

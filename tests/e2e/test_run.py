@@ -161,7 +161,7 @@ def test_a_time_out_is_124(weir, isolation):
 
 
 def test_a_sandbox_that_ends_under_a_busy_command_fails_the_run(weir):
-    weir.policy(limits={"lifetime": "500ms"})
+    weir.policy(limits={"lifetime": "3s"})
     with open("/dev/zero", "rb") as endless:
         run = weir.run("cat", stdin=endless, stdout=subprocess.DEVNULL)
     assert run.status == 125 and "lifetime" in run.stderr
