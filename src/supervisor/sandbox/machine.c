@@ -10,7 +10,7 @@
 #include "supervisor/timer.h"
 #include "trace/shared_key.h"
 
-#define LAST_WORDS_TIME (200 * MILLISECOND)
+#define LAST_WORDS_TIME (2 * SECOND)
 
 static char *keep(Shown *shown, const char *string)
 {
