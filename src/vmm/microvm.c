@@ -25,7 +25,7 @@
 #include "vmm/microvm/snapshot.h"
 #include "vmm/microvm/wiring.h"
 
-enum { BOOT_SECONDS = 60, SHUTDOWN_MILLISECONDS = 5000, EXIT_MILLISECONDS = 200 };
+enum { BOOT_SECONDS = 60, SHUTDOWN_MILLISECONDS = 5000, EXIT_MILLISECONDS = 2000 };
 
 #define CONSOLE_PREFACE "; its console ends with:"
 
