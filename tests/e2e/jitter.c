@@ -62,12 +62,22 @@ static bool oversleep(void)
     return draw(2);
 }
 
+/* A table of mounts reports each change only once. */
+static bool would_lose_news(const struct pollfd *watches, nfds_t count)
+{
+    for (nfds_t i = 0; i < count; i++)
+        if (watches[i].revents & POLLPRI)
+            return true;
+    return false;
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 int poll(struct pollfd *watches, nfds_t count, int timeout)
 {
     struct timespec patience = span(timeout), *limit = timeout < 0 ? NULL : &patience;
     int ready = ppoll(watches, count, limit, NULL);
-    return ready > 0 && timeout && oversleep() ? ppoll(watches, count, limit, NULL) : ready;
+    bool looks_again = ready > 0 && timeout && oversleep() && !would_lose_news(watches, count);
+    return looks_again ? ppoll(watches, count, limit, NULL) : ready;
 }
 
 int epoll_wait(int fd, struct epoll_event *events, int most, int timeout)
